@@ -1,0 +1,1 @@
+"""Objectives, preconditioning, the one loop and its verdict."""

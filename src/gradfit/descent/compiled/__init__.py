@@ -1,0 +1,1 @@
+"""Numba kernels. Imported only when a job is large enough to repay loading them."""

@@ -1,0 +1,1 @@
+"""Formulas on arrays: NumPy only, no input or output."""

@@ -1,0 +1,1 @@
+"""Options, `fit`, and what a `Fit` can do: predict, explain, save."""
