@@ -1,7 +1,12 @@
 """What the columns of a table are called, and what they hold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import numpy as np
+
+from gradfit.maths.types import Array
 
 Kind = Literal["number", "date", "category", "sparse"]
 
@@ -20,17 +25,39 @@ class Column:
     labels: tuple[Any, ...] = ()
 
 
+class NumberedColumns(Sequence[Column]):
+    """An array's columns x1, x2, ..., made only when asked for, since there can be millions."""
+
+    def __init__(self, count: int, is_sparse: Array | None = None) -> None:
+        self.is_sparse = np.zeros(count, bool) if is_sparse is None else is_sparse
+
+    def __len__(self) -> int:
+        return len(self.is_sparse)
+
+    def __getitem__(self, index: Any) -> Any:
+        position = range(len(self))[index]
+        if isinstance(position, range):
+            return tuple(map(self.__getitem__, position))
+        return Column(f"x{position + 1}", "sparse" if self.is_sparse[position] else "number")
+
+
 @dataclass(frozen=True, slots=True)
 class Schema:
     """The columns that a fit uses. A categorical target makes the fit a classification."""
 
-    features: tuple[Column, ...]
+    features: Sequence[Column]
     target: Column
     weights: str | None = None
     # Whether the names are the user's own, so that new rows are matched by name and not by position.
     named: bool = True
     # How the cells were read (JSON values), saved with a model so that new rows follow the same rules.
     reading: dict[str, Any] = field(default_factory=dict)
+
+    def positions(self, *kinds: Kind) -> Array:
+        """Where the features of these kinds stand."""
+        if isinstance(self.features, NumberedColumns):
+            return np.where(self.features.is_sparse, "sparse" in kinds, "number" in kinds).nonzero()[0]
+        return np.array([i for i, column in enumerate(self.features) if column.kind in kinds], np.intp)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,235 @@
+"""NumPy and SciPy arrays as a source of rows."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gradfit.data.block import MAX_LEVELS, Block, Coded, check_weights, join
+from gradfit.data.schema import Column, NumberedColumns, Schema
+from gradfit.data.source import Source, T, merge_all
+from gradfit.errors import DataError, NotFiniteError
+from gradfit.maths.types import Array
+
+# Where rows must be copied after all, this many cells are copied at a time.
+_COPIED_CELLS = 1 << 20
+
+
+class ArraySource(Source):
+    def __init__(self, block: Block, schema: Schema, all_dense: bool = False) -> None:
+        """`all_dense` hands sparse columns out as dense ones, a few rows at a time, as powers need."""
+        if not block.n_rows:
+            raise DataError("There are no rows to fit. Give at least one.")
+        self.block, self.schema = block, schema
+        self.all_dense = all_dense and block.sparse is not None
+        self.has_zeros = block.weights is not None and check_weights(block.weights, "The weights") == 0
+        if block.weights is not None and self.has_zeros and not block.weights.any():
+            raise DataError("All the weights are zero, so no rows are left to fit. Give some a positive one.")
+
+    def blocks(self) -> Iterator[Block]:
+        if not self.has_zeros and not self.all_dense:
+            yield self.block
+            return
+        sparse = self.block.sparse
+        cells = self.block.n_rows * sparse.shape[1] if self.all_dense else self.block.n_cells
+        step = max(256, _COPIED_CELLS * self.block.n_rows // cells)
+        for start in range(0, self.block.n_rows, step):
+            part = self.block[start : start + step].with_positive_weights()
+            if part.n_rows:
+                yield densified(part) if self.all_dense else part
+
+    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        try:
+            if not self.has_zeros and not self.all_dense:
+                return measure(self.block)
+            total = merge_all(map(measure, self.blocks()), merge)
+        except NotFiniteError:
+            raise not_finite_error(self.block, self.schema) from None
+        assert total is not None
+        return total
+
+    def gather(self) -> Block:
+        return join(list(self.blocks()))
+
+
+def open_arrays(X: Any, y: Any, weights: Any, loss: str, curved: bool) -> ArraySource:
+    if y is None:
+        raise DataError("With arrays the target must be given too: fit(X, y).")
+    labels = one_column(y, "y")
+    classify = loss == "logistic" or (loss == "auto" and _holds_labels(labels))
+    block = array_block(X, labels, weights, classify=classify)
+    if block.sparse is None or curved:
+        n_columns = len(block.columns) if block.sparse is None else block.sparse.shape[1]
+        return ArraySource(block, array_schema(n_columns, classify), all_dense=True)
+    # A column that is mostly filled takes no more room as a dense one, and can then be centred.
+    sparse = block.sparse
+    is_sparse = np.ones(sparse.shape[1], bool)
+    candidates = np.unique(sparse[:: max(1, block.n_rows // 16)].indices, return_counts=True)
+    if (candidates[1] > min(block.n_rows, 16) // 4).any():
+        is_sparse = 2 * np.bincount(sparse.indices, minlength=sparse.shape[1]) <= block.n_rows
+    schema = replace(array_schema(0, classify), features=NumberedColumns(len(is_sparse), is_sparse))
+    return ArraySource(split_sparse(block, is_sparse), schema)
+
+
+def array_schema(n_columns: int, classify: bool) -> Schema:
+    return Schema(NumberedColumns(n_columns), Column("y", "category" if classify else "number"), named=False)
+
+
+def array_block(X: Any, y: Any = None, weights: Any = None, *, classify: bool = False) -> Block:
+    """Views of the arrays, checked for shape and type but not yet for NaN."""
+    block = _sparse_block(X) if is_sparse_matrix(X) else _dense_block(X)
+    if y is not None:
+        values = _matching(one_column(y, "y"), "y", block.n_rows)
+        block.target = coded(values) if classify else real_array(values, "y")
+    if weights is not None:
+        values = np.full(block.n_rows, weights) if np.isscalar(weights) else one_column(weights, "weights")
+        block.weights = real_array(_matching(values, "weights", block.n_rows), "weights")
+    return block
+
+
+def _dense_block(X: Any) -> Block:
+    numbers = real_array(X, "X")
+    if numbers.ndim == 1:
+        numbers = numbers[:, None]
+    if numbers.ndim != 2 or not numbers.shape[1]:
+        raise DataError(f"X must be rows by at least one column, but its shape is {numbers.shape}.")
+    return Block(len(numbers), numbers)
+
+
+def _sparse_block(X: Any) -> Block:
+    from scipy.sparse import csr_array
+
+    if X.dtype.kind not in "fiub" or not X.shape[-1]:
+        raise DataError(f"X must hold real numbers in at least one column, not {X.dtype} in shape {X.shape}.")
+    matrix = X.reshape((-1, 1)).tocsr() if X.ndim == 1 else X.tocsr()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return Block(matrix.shape[0], (), sparse=csr_array(matrix, dtype=np.float64))
+
+
+def is_sparse_matrix(data: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")  # whoever holds such a matrix has loaded SciPy
+    return sparse is not None and bool(sparse.issparse(data))
+
+
+def densified(block: Block) -> Block:
+    return replace(block, numbers=block.sparse.toarray(), sparse=None)
+
+
+def split_sparse(block: Block, is_sparse: Array) -> Block:
+    """A block of all the columns, dense or sparse, regrouped so that just these are sparse."""
+    from scipy.sparse import csr_array
+
+    matrix = block.sparse if block.sparse is not None else csr_array(block.by_column().T, dtype=np.float64)
+    if is_sparse.all():
+        return replace(block, numbers=(), sparse=matrix)
+    rest = matrix[:, np.flatnonzero(is_sparse)] if is_sparse.any() else None
+    return replace(block, numbers=matrix[:, np.flatnonzero(~is_sparse)].toarray(), sparse=rest)
+
+
+def real_array(values: Any, name: str) -> Array:
+    array = _as_array(values, name)
+    if array.dtype.kind in "fiub":
+        return array
+    if array.dtype.kind == "M":
+        days: Array = (array - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+        return days
+    if array.dtype.kind == "c":
+        raise DataError(f"{name} holds complex numbers. Give its real and imaginary parts as columns.")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"{name} must hold numbers ({error}). For text columns, give a data frame or a file."
+        ) from None
+
+
+def _as_array(values: Any, name: str) -> Array:
+    if type(values) is np.ndarray:
+        return values
+    if hasattr(values, "mask") and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise DataError(f"{name} has masked values. Drop those rows first.")
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise DataError(f"The rows of {name} differ in length. Give each the same columns.") from None
+
+
+def one_column(values: Any, name: str) -> Array:
+    array = _as_array(values, name)
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim != 1:
+        raise DataError(f"{name} must be one value for each row, but its shape is {array.shape}.")
+    return array
+
+
+def _matching(values: Array, name: str, n_rows: int) -> Array:
+    if len(values) != n_rows:
+        raise DataError(f"X has {n_rows:,} rows but {name} has {len(values):,}. Give one value for each row.")
+    return values
+
+
+def _holds_labels(values: Array) -> bool:
+    if values.dtype.kind == "O":
+        return all(isinstance(value, str | bool | np.bool_) for value in values[:100] if value == value)
+    return values.dtype.kind in "bUST"
+
+
+def coded(values: Array) -> Coded:
+    """Labels as codes. Sorting every row is slow, so a few rows' labels are tried first."""
+    try:
+        levels = np.unique(values[:: max(1, len(values) // 500)])
+        while len(levels) <= MAX_LEVELS:
+            codes, unknown = _look_up(values, levels)
+            if not len(unknown):
+                return Coded(codes, tuple(levels.tolist()))
+            if (unknown != unknown).any():
+                row = int(np.argmax(values != values))
+                raise NotFiniteError(f"y has NaN in row {row} (counted from 0). Drop that row, or fill it in.")
+            levels = np.union1d(levels, unknown)
+    except TypeError:
+        raise DataError("The labels in y are missing or of mixed types. Make them all of one.") from None
+    raise DataError(f"y has more than {MAX_LEVELS:,} classes. For a quantity, use loss='squared'.")
+
+
+def _look_up(values: Array, levels: Array) -> tuple[Array, Array]:
+    """Each value's place among the levels, and the values that are not among them."""
+    if len(levels) > 8:
+        codes = np.minimum(np.searchsorted(levels, values), len(levels) - 1).astype(np.int32)
+        return codes, values[levels[codes] != values]
+    codes, known = np.zeros(len(values), np.int8), np.zeros(len(values), bool)
+    for code, level in enumerate(levels):
+        matches = values == level
+        known |= matches
+        codes += matches.view(np.int8) * np.int8(code)
+    return codes, values[:0] if known.all() else values[~known]
+
+
+def not_finite_error(block: Block, schema: Schema) -> DataError:
+    """Names the first cell that is NaN or infinite."""
+    found = []
+    counted = np.ones(block.n_rows, bool) if block.weights is None else block.weights != 0
+    dense = schema.positions("number", "date") if len(block.columns) else []
+    for position, column in [*zip(dense, block.columns, strict=True), (None, block.target)]:
+        if isinstance(column, np.ndarray) and (bad := ~np.isfinite(column) & counted).any():
+            found.append((int(bad.argmax()), position, column[bad.argmax()]))
+    if block.sparse is not None:
+        cells = block.sparse.tocoo()
+        positions = schema.positions("sparse")
+        for index in np.flatnonzero(~np.isfinite(cells.data) & counted[cells.row])[:1]:
+            column_number = cells.col[index]
+            position = positions[column_number] if len(positions) else column_number
+            found.append((int(cells.row[index]), position, cells.data[index]))
+    if not found:
+        return DataError("The numbers are too large to multiply in float64. Change their units.")
+    row, position, value = min(found, key=lambda cell: cell[0])
+    what = "NaN" if np.isnan(value) else "infinity"
+    if position is None:
+        place = f"y has {what} in row {row}"
+    else:
+        place = f"X has {what} in row {row}, column {position} ({schema.features[position].name})"
+    return NotFiniteError(f"{place}, counting from 0. Drop that row, or fill it in.")

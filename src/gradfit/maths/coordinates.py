@@ -1,0 +1,116 @@
+"""The coordinates that a descent walks in, and the way between them and a basis."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gradfit.maths.basis import Basis
+from gradfit.maths.sums import Sums
+from gradfit.maths.transfer import convert
+from gradfit.maths.types import EPSILON, Array
+
+
+@dataclass(eq=False, slots=True)
+class Coordinates:
+    """theta multiplies (term - mean) / spread for each kept term of the basis, to give a scaled target.
+
+    Functions act along the last axis, so they take one theta, one row a class, or a whole history.
+    """
+
+    basis: Basis
+    kept: Array  # in the user's order; leaves out reference levels, and the constant if it is not fitted
+    mean: Array
+    spread: Array
+    factor: Array  # 1 / spread, but 0 for a constant column, which so keeps the coefficient 0
+    target_mean: float = 0.0
+    target_spread: float = 1.0
+    # If given, the walked vector is not theta itself: theta = rotation @ walked.
+    rotation: Array | None = None
+
+    @property
+    def has_intercept(self) -> bool:
+        return bool(self.kept[0] == 0)
+
+    @property
+    def size(self) -> int:
+        return len(self.kept) if self.rotation is None else self.rotation.shape[1]
+
+    def rotated(self, rotation: Array) -> "Coordinates":
+        return replace(self, rotation=rotation)
+
+    def pull(self, values: Array) -> Array:
+        """From the basis to here, for what coefficients multiply: rows, gradients and sums."""
+        pulled: Array = (values.take(self.kept, axis=-1) - values[..., :1] * self.mean) * self.factor
+        return pulled if self.rotation is None else pulled @ self.rotation
+
+    def push(self, steps: Array) -> Array:
+        """From here to the basis, for differences of coefficients: the transpose of `pull`."""
+        scaled = (steps if self.rotation is None else steps @ self.rotation.T) * self.factor
+        pushed = np.zeros((*steps.shape[:-1], self.basis.size))
+        pushed[..., self.kept] = scaled
+        pushed[..., 0] -= scaled.dot(self.mean)
+        return pushed
+
+    def to_basis(self, theta: Array) -> Array:
+        coefficients = self.push(theta * self.target_spread)
+        coefficients[..., 0] += self.target_mean
+        return coefficients
+
+    def from_basis(self, coefficients: Array) -> Array:
+        kept = coefficients.take(self.kept, axis=-1)
+        theta: Array = kept * self.spread
+        if self.has_intercept:
+            theta[..., 0] += kept.dot(self.mean) - self.target_mean
+        return theta / self.target_spread
+
+    def to_user(self, theta: Array) -> Array:
+        return convert(self.to_basis(theta), self.basis, self.basis.powers_of()).take(self.kept, axis=-1)
+
+    def from_user(self, theta: Array) -> Array:
+        raw = np.zeros((*theta.shape[:-1], self.basis.size))
+        raw[..., self.kept] = theta
+        return self.from_basis(convert(raw, self.basis.powers_of(), self.basis))
+
+    def normal_equations(self, sums: Sums) -> tuple[Array, Array, float]:
+        """G, b and c of the squared cost here, (theta G theta - 2 b theta + c) / 2."""
+        assert sums.gram is not None
+        half = self.pull(sums.gram / sums.weight)
+        moment = (half[-1] - self.target_mean * half[0]) / self.target_spread
+        return self.pull(half[:-1].T), moment, self.target_square(sums)
+
+    def target_square(self, sums: Sums) -> float:
+        """The mean square of the scaled target."""
+        total = sums.squares[-1] - self.target_mean * (2 * sums.linear[-1] - self.target_mean * sums.weight)
+        return max(float(total), 0.0) / sums.weight / self.target_spread**2
+
+
+def standardized(sums: Sums, kept: Array) -> Coordinates:
+    """Terms and target with mean 0 and sample deviation 1; with no intercept, scaled but not centred."""
+    weight, centred = sums.weight, kept[0] == 0
+    squares = sums.squares / weight
+    mean = sums.linear / weight if centred else np.zeros(len(squares))
+    # Weights that count copies of a row count towards n.
+    count = max(weight, sums.n_rows)
+    variance = np.maximum(squares - mean * mean, squares * EPSILON)
+    spread = np.sqrt(variance * (count / (count - 1) if count > 1 else 1.0))
+    if centred:
+        spread[_constant_terms(sums)] = 0.0
+        spread[0], mean[0] = 1.0, 0.0
+    kept_spread = spread[kept]
+    factor = np.divide(1.0, kept_spread, out=np.zeros(len(kept)), where=kept_spread > 0)
+    return Coordinates(sums.basis, kept, mean[kept], kept_spread, factor, mean[-1], spread[-1] or 1.0)
+
+
+def unscaled(basis: Basis, kept: Array) -> Coordinates:
+    """The user's own columns, their raw powers and the raw target."""
+    return Coordinates(basis.powers_of(), kept, np.zeros(len(kept)), np.ones(len(kept)), np.ones(len(kept)))
+
+
+def _constant_terms(sums: Sums) -> list[int]:
+    """The terms of columns that vary by no more than their own rounding, as 0.3 and 0.1 + 0.2 do."""
+    flat = (sums.high * (1 - EPSILON) <= sums.low) & (sums.low >= 0)
+    flat |= (sums.low * (1 - EPSILON) >= sums.high) & (sums.high <= 0)
+    if not flat[:-1].any():
+        return []
+    monomials = sums.basis.terms.monomials
+    return [index for index, monomial in enumerate(monomials) if any(flat[c] for c, _ in monomial)]

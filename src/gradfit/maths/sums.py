@@ -1,0 +1,94 @@
+"""The sums over the rows that stand in for them. They merge, so threads, blocks and workers are alike."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gradfit.maths.basis import Basis, basis_for
+from gradfit.maths.terms import MAX_TERMS, polynomial_terms
+from gradfit.maths.transfer import shared_indicators, transfer_matrix
+from gradfit.maths.types import Array
+
+
+def is_wide(basis: Basis) -> bool:
+    """Whether a term-by-term matrix would be too large to keep."""
+    return not basis.is_curved and basis.size - len(basis.levels) > MAX_TERMS + 1
+
+
+@dataclass(eq=False, slots=True)
+class Sums:
+    """Weighted sums of the terms of a basis, with the target as one more term at the end."""
+
+    basis: Basis
+    n_rows: int
+    # The range of each numeric column, then of the target.
+    low: Array
+    high: Array
+    linear: Array
+    squares: Array
+    # Every product of two terms, of which `linear` is the first row and `squares` the diagonal.
+    gram: Array | None
+
+    @staticmethod
+    def of(basis: Basis, n_rows: int, low: Array, high: Array, gram: Array) -> "Sums":
+        return Sums(basis, n_rows, low, high, gram[0], gram.diagonal(), gram)
+
+    @property
+    def weight(self) -> float:
+        return float(self.linear[0])
+
+    def column_means(self) -> Array:
+        """Of the numeric columns and the target, in the user's units."""
+        basis = self.basis
+        means: Array = basis.center + self.linear[_columns_and_target(basis)] / self.weight / basis.scale
+        return means
+
+    def on(self, basis: Basis) -> "Sums":
+        """The same rows' sums in another basis."""
+        old = self.basis
+        if self.gram is not None and not is_wide(basis):
+            matrix = transfer_matrix(basis, old, self.low, self.high)
+            return Sums.of(basis, self.n_rows, self.low, self.high, matrix @ self.gram @ matrix.T)
+        linear, squares = np.zeros((2, basis.size + 1))
+        linear[0] = squares[0] = self.weight
+        places, old_places = shared_indicators(basis, old)
+        linear[places], squares[places] = self.linear[old_places], self.squares[old_places]
+        places = _columns_and_target(basis)
+        stretch, offset = basis.scale / old.scale, (old.center - basis.center) * basis.scale
+        stretch[self.low == self.high] *= old.center[self.low == self.high] == 0  # u is 0, whatever its scale
+        stretched = stretch * self.linear[places]
+        linear[places] = stretched + offset * self.weight
+        squares[places] = stretch**2 * self.squares[places] + offset * (stretched + linear[places])
+        return Sums(basis, self.n_rows, self.low, self.high, linear, squares, None)
+
+    def plus(self, other: "Sums") -> "Sums":
+        """The sums of both sets of rows, which must share one basis."""
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        n_rows = self.n_rows + other.n_rows
+        if self.gram is not None and other.gram is not None:
+            return Sums.of(self.basis, n_rows, low, high, self.gram + other.gram)
+        linear, squares = self.linear + other.linear, self.squares + other.squares
+        return replace(self, n_rows=n_rows, low=low, high=high, linear=linear, squares=squares, gram=None)
+
+
+def merge(first: Sums, second: Sums, centred: bool) -> Sums:
+    """A stream can be sorted, so both are first re-expressed on the range that holds them both."""
+    low, high = np.minimum(first.low, second.low), np.maximum(first.high, second.high)
+    terms = first.basis.terms
+    if terms.degree > 1:
+        ends = np.array([first.low, first.high, second.low, second.high])
+        still_two = ((ends == low) | (ends == high)).all(axis=0)[:-1]
+        still_two &= np.logical_and(terms.two_valued, second.basis.terms.two_valued)
+        terms = polynomial_terms(tuple(still_two.tolist()), terms.degree)
+    share = second.weight / (first.weight + second.weight)
+    mean = first.column_means() * (1 - share) + second.column_means() * share
+    both = zip(first.basis.levels, second.basis.levels, strict=True)
+    levels = tuple(tuple(sorted({*ours, *theirs})) for ours, theirs in both)
+    basis = basis_for(terms, low, high, mean, centred, levels, first.basis.n_sparse)
+    return first.on(basis).plus(second.on(basis))
+
+
+def _columns_and_target(basis: Basis) -> Array:
+    places = np.arange(1, basis.n_columns + 2)
+    places[-1] = -1
+    return places
