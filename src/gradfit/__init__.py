@@ -15,7 +15,8 @@ from gradfit.errors import (
 if TYPE_CHECKING:
     from gradfit.estimators import GDClassifier, GDRegressor
     from gradfit.model.fitting import fit
-    from gradfit.model.result import Fit, load
+    from gradfit.model.result import Fit
+    from gradfit.model.storage import load
     from gradfit.model.textbook import cost, gradient, standardize
 
 __version__ = "0.1.0"
@@ -45,7 +46,7 @@ _HOMES = {
     "cost": "model.textbook",
     "fit": "model.fitting",
     "gradient": "model.textbook",
-    "load": "model.result",
+    "load": "model.storage",
     "standardize": "model.textbook",
 }
 

@@ -189,7 +189,9 @@ def coded(values: Array) -> Coded:
                 return Coded(codes, tuple(levels.tolist()))
             if (unknown != unknown).any():
                 row = int(np.argmax(values != values))
-                raise NotFiniteError(f"y has NaN in row {row} (counted from 0). Drop that row, or fill it in.")
+                raise NotFiniteError(
+                    f"y has NaN in row {row} (counted from 0). Drop that row, or fill it in."
+                )
             levels = np.union1d(levels, unknown)
     except TypeError:
         raise DataError("The labels in y are missing or of mixed types. Make them all of one.") from None

@@ -35,6 +35,11 @@ class Coordinates:
     def size(self) -> int:
         return len(self.kept) if self.rotation is None else self.rotation.shape[1]
 
+    @property
+    def target_unit(self) -> float:
+        """One scaled unit of the target, in the user's."""
+        return float(self.target_spread / self.basis.scale[-1])
+
     def rotated(self, rotation: Array) -> "Coordinates":
         return replace(self, rotation=rotation)
 
@@ -42,6 +47,13 @@ class Coordinates:
         """From the basis to here, for what coefficients multiply: rows, gradients and sums."""
         pulled: Array = (values.take(self.kept, axis=-1) - values[..., :1] * self.mean) * self.factor
         return pulled if self.rotation is None else pulled @ self.rotation
+
+    def pull_rows(self, design: Array) -> Array:
+        """`pull` for a design, which has one term in each row and a constant term of 1."""
+        pulled: Array = design[self.kept]
+        pulled -= self.mean[:, None]
+        pulled *= self.factor[:, None]
+        return pulled if self.rotation is None else self.rotation.T @ pulled
 
     def push(self, steps: Array) -> Array:
         """From here to the basis, for differences of coefficients: the transpose of `pull`."""

@@ -55,7 +55,6 @@ class Sums:
         linear[places], squares[places] = self.linear[old_places], self.squares[old_places]
         places = _columns_and_target(basis)
         stretch, offset = basis.scale / old.scale, (old.center - basis.center) * basis.scale
-        stretch[self.low == self.high] *= old.center[self.low == self.high] == 0  # u is 0, whatever its scale
         stretched = stretch * self.linear[places]
         linear[places] = stretched + offset * self.weight
         squares[places] = stretch**2 * self.squares[places] + offset * (stretched + linear[places])

@@ -1,5 +1,6 @@
-"""Array types shared by every layer."""
+"""Array types shared by every layer, and the two products of vectors that all of them use."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,3 +11,12 @@ Array: TypeAlias = NDArray[Any]
 Real: TypeAlias = Any
 
 EPSILON = float(np.finfo(np.float64).eps)
+
+
+def dot(a: Array, b: Array) -> float:
+    # On long vectors BLAS wakes its threads, which then spin on the cores that the next pass needs.
+    return float(a.dot(b) if len(a) < 10_000 else np.einsum("i,i", a, b))
+
+
+def norm(vector: Array) -> float:
+    return math.sqrt(dot(vector, vector))

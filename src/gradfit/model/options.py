@@ -1,48 +1,16 @@
-"""The options of a fit. Each is declared here once, for `fit`, the estimators and the command."""
+"""Checking the options of a fit, one by one and together."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any
 
 from gradfit.data.option import option
+from gradfit.descent.settings import OPTIMIZERS, Options
 from gradfit.errors import OptionError, listing, suggestion
 
-OPTIMIZERS = ("gd", "momentum", "nesterov", "adagrad", "rmsprop", "adam", "lbfgs")
-SCHEDULES = ("constant", "inverse", "exponential", "cosine")
 LOSSES = ("auto", "squared", "logistic")
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class Options:
-    degree: int | Literal["auto"] = option(
-        1, "Use all products of the numeric columns up to this degree; 'auto' cross-validates."
-    )
-    optimizer: str = option(
-        "auto", "How to descend. A rate, a schedule or a batch size turns auto into gd.",
-        choices=("auto", *OPTIMIZERS),
-    )  # fmt: skip
-    learning_rate: float | Literal["auto"] = option(
-        "auto", "The step size; 'auto' takes it from the measured curvature."
-    )
-    momentum: float | Literal["auto"] = option(
-        "auto", "The share of the last step that momentum, nesterov and adam keep, from 0 to under 1."
-    )
-    schedule: str | None = option(None, "How the learning rate falls over max_iter steps.", choices=SCHEDULES)
-    batch_size: int | None = option(None, "Rows in each step; 1 is stochastic descent. Default: all.")
-    random_state: int | None = option(0, "Seeds the shuffling of batches and the folds.")
-    start: Sequence[float] | None = option(None, "The first theta, in the table's units, intercept first.")
-    stop: str = option(
-        "error", "Stop when the error is under tol, when the cost changes by at most tol, or never.",
-        choices=("error", "cost", "never"),
-    )  # fmt: skip
-    tol: float | None = option(None, "The threshold of the stopping rule.")
-    max_iter: int | None = option(None, "The most steps to take; with batches, the most epochs.")
-    scale: bool = option(True, "Walk and penalise on standardised columns, not on the raw ones.")
-    l1: float = option(0.0, "The strength of the lasso penalty.")
-    l2: float = option(0.0, "The strength of the ridge penalty.")
-    fit_intercept: bool = option(True, "Fit a constant term.")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -56,6 +24,7 @@ _RANGES: dict[str, tuple[type, float, bool, float]] = {
     "degree": (Integral, 1, True, math.inf),
     "learning_rate": (Real, 0, False, math.inf),
     "momentum": (Real, 0, True, 1),
+    "decay": (Real, 0, True, math.inf),
     "batch_size": (Integral, 1, True, math.inf),
     "random_state": (Integral, 0, True, math.inf),
     "tol": (Real, 0, True, math.inf),
@@ -63,7 +32,13 @@ _RANGES: dict[str, tuple[type, float, bool, float]] = {
     "l1": (Real, 0, True, math.inf),
     "l2": (Real, 0, True, math.inf),
 }
-_WORDS = {"degree": "auto", "learning_rate": "auto", "momentum": "auto", "random_state": None}
+_WORDS = {
+    "degree": "auto",
+    "learning_rate": "auto",
+    "momentum": "auto",
+    "decay": "auto",
+    "random_state": None,
+}
 
 
 def checked_options(given: dict[str, Any], also_known: Sequence[str] = ()) -> FitOptions:
@@ -124,6 +99,8 @@ def _check_together(options: FitOptions) -> None:
         )
     if options.momentum != "auto" and optimizer not in ("momentum", "nesterov", "adam"):
         raise OptionError(f"{optimizer} has no momentum. Choose the optimizer momentum, nesterov or adam.")
+    if options.decay != "auto" and options.schedule not in ("inverse", "exponential"):
+        raise OptionError("decay belongs to a schedule. Choose the schedule inverse or exponential with it.")
     if options.l1 and (optimizer not in ("auto", "gd", "nesterov") or options.batch_size):
         raise OptionError(
             "l1 works with the optimizers auto, gd and nesterov, on all the rows at once. "

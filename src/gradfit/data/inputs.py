@@ -1,0 +1,100 @@
+"""Tells what kind of data the user gave, and opens it. Each reader is loaded only when it is needed."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from gradfit.data import arrays
+from gradfit.data.block import Block
+from gradfit.data.schema import Schema
+from gradfit.data.source import Source
+from gradfit.data.tables.options import ReadOptions
+from gradfit.errors import DataError, OptionError, listing
+
+READING_OPTIONS = tuple(field.name for field in fields(ReadOptions))
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(type(data), "__dask_graph__")
+
+
+def is_table(data: Any) -> bool:
+    """A file, several files, or a frame."""
+    if isinstance(data, list | tuple):
+        return bool(data) and all(isinstance(item, str | os.PathLike) for item in data)
+    return isinstance(data, str | os.PathLike | dict) or any(
+        hasattr(type(data), name) for name in ("columns", "column_names")
+    )
+
+
+def _as_table(data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    import polars as pl
+
+    try:
+        return pl.DataFrame(data, strict=False)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise DataError(f"The dictionary is not a table of equally long columns: {error}") from None
+
+
+def open_source(
+    data: Any, target: Any, features: Any, weights: Any, loss: str, reading: dict[str, Any], curved: bool
+) -> Source:
+    if isinstance(data, Source):
+        return data
+    if type(data) is not np.ndarray:
+        if is_dask(data):
+            from gradfit.data.cluster import open_dask
+
+            return open_dask(data, target, features, weights, loss=loss, reading=ReadOptions(**reading))
+        if is_table(data):
+            from gradfit.data.tables.opening import open_table
+
+            return open_table(
+                _as_table(data), target, features, weights, loss=loss, reading=ReadOptions(**reading)
+            )
+    if features is not None or reading or isinstance(target, str) or isinstance(weights, str):
+        what = listing(reading) if reading else "A column name"
+        raise OptionError(f"{what} applies to a file or a frame. With arrays, give the values: fit(X, y).")
+    return arrays.open_arrays(data, target, weights, loss, curved)
+
+
+def new_rows(
+    data: Any, schema: Schema, reading: dict[str, Any], with_target: bool = False
+) -> Iterator[tuple[Block, Any]]:
+    """A table's blocks for a fitted model, each with a mask of its complete rows or None."""
+    from gradfit.data.tables.opening import read_rows
+
+    options = ReadOptions(**reading) if reading else None
+    for rows in read_rows(_as_table(data), schema, reading=options, with_target=with_target):
+        yield rows.block, rows.complete
+
+
+def new_array_block(X: Any, schema: Schema) -> Block:
+    """An array's rows for a fitted model. A flat list is one column, or one row if the model has several."""
+    n_features = len(schema.features)
+    if not arrays.is_sparse_matrix(X):
+        X = arrays.real_array(X, "X")
+        if X.ndim < 2:
+            X = X.reshape(1, -1) if n_features > 1 else X.reshape(-1, 1)
+    block = arrays.array_block(X)
+    if schema.named and len(schema.positions("category")):
+        raise DataError("This model has text columns, so it needs a file or a frame with named columns.")
+    if (n_given := len(block.columns) if block.sparse is None else block.sparse.shape[1]) != n_features:
+        raise DataError(
+            f"X has {n_given} columns, but the model was fitted on {n_features}. Give the same ones."
+        )
+    return block
+
+
+def regrouped(block: Block, schema: Schema, n_sparse: int) -> Block:
+    """With just those columns sparse that were so when the model was fitted."""
+    if not n_sparse:
+        return block if block.sparse is None else arrays.densified(block)
+    is_sparse = np.zeros(len(schema.features), bool)
+    is_sparse[schema.positions("sparse")] = True
+    return arrays.split_sparse(block, is_sparse)

@@ -1,0 +1,52 @@
+"""How kernels are compiled and cached."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numba import njit
+from numba.extending import register_jitable
+
+from gradfit.maths import losses, rules, terms
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SETTINGS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def inlined(function: F) -> F:
+    """A piece of a kernel."""
+    register_jitable(forceinline=True, **_SETTINGS)(function)
+    return function
+
+
+def kernel(function: F) -> F:
+    """A function that Python calls, which runs without the GIL and is cached on disk."""
+    # Numba notices a change in a kernel's own file alone, so its cache name holds all its sources.
+    function.__qualname__ += f"_{_FINGERPRINT:08x}"
+    try:
+        compiled: F = njit(nogil=True, cache=True, **_SETTINGS)(function)
+    except RuntimeError:  # no folder can be written to
+        compiled = njit(nogil=True, **_SETTINGS)(function)
+    return compiled
+
+
+_SOURCES = [
+    *sorted(Path(__file__).parent.glob("*.py")),
+    *(Path(str(m.__file__)) for m in (losses, rules, terms)),
+]
+_FINGERPRINT = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+
+for _formula in (
+    terms.recur,
+    losses.squared_loss,
+    losses.odds,
+    losses.log_loss,
+    losses.class_slope,
+    losses.class_coupling,
+    losses.slope_change,
+    rules.look_ahead,
+    *rules.RULES.values(),
+):
+    inlined(_formula)

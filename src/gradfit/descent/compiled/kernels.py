@@ -1,0 +1,187 @@
+"""The compiled passes over a run of rows."""
+
+from typing import Any
+
+import numpy as np
+
+from gradfit.descent.compiled.jit import inlined, kernel
+from gradfit.descent.compiled.lanes import WIDTH, load, splat, store, total
+from gradfit.descent.compiled.panel import (
+    add_gradient,
+    add_gram,
+    entries_of,
+    entry,
+    fill_run,
+    has_entries,
+    score,
+)
+from gradfit.descent.compiled.table import Table
+from gradfit.maths.losses import class_coupling, class_slope, log_loss, odds, slope_change, squared_loss
+from gradfit.maths.types import Array
+
+
+@kernel
+def sum_gram(table: Table, work: Any, start: int, stop: int, spare: Array, gram: Array) -> None:
+    for first in range(start, stop, table.height):
+        count = min(table.height, stop - first)
+        fill_run(table, work, first, count)
+        add_gram(table, work[0], first, count, work[0], table.n_dense, spare, gram)
+
+
+@kernel
+def sum_moments(table: Table, work: Any, start: int, stop: int, moments: Array) -> None:
+    """Each term's weighted sum and sum of squares."""
+    panel = work[0]
+    for first in range(start, stop, table.height):
+        count = min(table.height, stop - first)
+        fill_run(table, work, first, count)
+        for line in range(table.target + 1):
+            linear = squares = splat(0.0)
+            for row in range(0, count, WIDTH):
+                weighted = load(panel, line, row) * load(panel, table.n_dense, row)
+                linear, squares = linear + weighted, squares + weighted * load(panel, line, row)
+            moments[line, 0] += total(linear)
+            moments[line, 1] += total(squares)
+        for row in range(count if has_entries(table) else 0):
+            begin, end = entries_of(table, first + row)
+            for index in range(begin, end):
+                place, value = entry(table, index)
+                moments[place, 0] += panel[table.n_dense, row] * value
+                moments[place, 1] += panel[table.n_dense, row] * value * value
+
+
+@kernel
+def write_scores(
+    table: Table, work: Any, start: int, stop: int, coefficients: Array, spare: Array, out: Array
+) -> bool:
+    """Returns whether all the scores are finite."""
+    check = splat(0.0)
+    for first in range(start, stop, table.height):
+        count = min(table.height, stop - first)
+        fill_run(table, work, first, count)
+        for k in range(len(coefficients)):
+            score(table, work[0], first, count, coefficients, k, spare)
+            whole = count // WIDTH * WIDTH
+            for row in range(0, count, WIDTH):
+                check = check + 0.0 * load(spare, k, row)
+                if row < whole:
+                    store(out, k, first + row, load(spare, k, row))
+            for row in range(whole, count):
+                out[k, first + row] = spare[k, row]
+    return bool(total(check) == 0)
+
+
+@kernel
+def sum_squared_loss(
+    table: Table, work: Any, start: int, stop: int, coefficients: Array, slopes: Array, gradient: Array
+) -> float:
+    """The target's coefficient is -1, so the score is the residual."""
+    panel, cost = work[0], 0.0
+    for first in range(start, stop, table.height):
+        count = min(table.height, stop - first)
+        fill_run(table, work, first, count)
+        score(table, panel, first, count, coefficients, 0, slopes)
+        costs = splat(0.0)
+        for row in range(0, count, WIDTH):
+            residual, weight = load(slopes, 0, row), load(panel, table.n_dense, row)
+            costs = costs + weight * squared_loss(residual)
+            store(slopes, 0, row, weight * residual)
+        cost += total(costs)
+        add_gradient(table, panel, first, count, slopes, 0, gradient)
+    return cost
+
+
+@inlined
+def softmax(shares: Array, slopes: Array, row: int, label: Any, weight: Any) -> Any:
+    """Turn scores into shares and weighted slopes. Returns the weighted loss and weight of wrong guesses."""
+    top, guess = load(shares, 0, row), splat(0.0)
+    for k in range(1, len(shares)):
+        guess = np.maximum(guess, (load(shares, k, row) > top) * k)
+        top = np.maximum(top, load(shares, k, row))
+    all_odds = wrong_odds = label_score = splat(0.0)
+    for k in range(len(shares)):
+        class_odds = odds(load(shares, k, row), top)
+        label_score = label_score + (label == k) * load(shares, k, row)
+        all_odds, wrong_odds = all_odds + class_odds, wrong_odds + (1.0 - (label == k)) * class_odds
+        store(shares, k, row, class_odds)
+    per_odds = 1.0 / all_odds
+    for k in range(len(shares)):
+        share = load(shares, k, row) * per_odds
+        store(shares, k, row, share)
+        store(slopes, k, row, weight * class_slope(label == k, share, wrong_odds * per_odds))
+    return weight * log_loss(label_score, top, all_odds), weight * (1.0 - (guess == label))
+
+
+@kernel
+def sum_log_loss(
+    table: Table,
+    work: Any,
+    start: int,
+    stop: int,
+    coefficients: Array,
+    direction: Array,
+    free: int,
+    spares: Any,
+    gradient: Array,
+    hessians: Array,
+) -> tuple[float, float]:
+    """Classes before `free` have the score 0. With a direction, `gradient` gets the Hessian times it.
+
+    `hessians`, unless empty, gets one block for each pair of free classes a >= b.
+    """
+    panel, n_classes = work[0], len(coefficients)
+    shares, slopes, spare, bend = spares
+    cost = wrong = 0.0
+    for first in range(start, stop, table.height):
+        count = min(table.height, stop - first)
+        fill_run(table, work, first, count)
+        for k in range(n_classes):
+            if k < free:
+                for row in range(0, count, WIDTH):
+                    store(shares, k, row, splat(0.0))
+            else:
+                score(table, panel, first, count, coefficients, k, shares)
+        costs = wrongs = splat(0.0)
+        for row in range(0, count, WIDTH):
+            loss, miss = softmax(
+                shares, slopes, row, load(panel, table.target, row), load(panel, table.n_dense, row)
+            )
+            costs, wrongs = costs + loss, wrongs + miss
+        cost, wrong = cost + total(costs), wrong + total(wrongs)
+        if len(direction):
+            _slope_changes(table, panel, first, count, direction, free, shares, slopes)
+        pair = 0
+        for a in range(free, n_classes):
+            add_gradient(table, panel, first, count, slopes, a, gradient)
+            for b in range(free, a + 1 if len(hessians) else 0):
+                _curvatures(table, panel, count, shares, a, b, bend)
+                add_gram(table, panel, first, count, bend, 0, spare, hessians[pair])
+                pair += 1
+    return cost, wrong
+
+
+@inlined
+def _curvatures(table: Table, panel: Array, count: int, shares: Array, a: int, b: int, out: Array) -> None:
+    for row in range(0, count, WIDTH):
+        others = 0.0 - load(shares, b, row)
+        if a == b:
+            others = splat(0.0)
+            for k in range(len(shares)):
+                if k != a:
+                    others = others + load(shares, k, row)
+        store(out, 0, row, load(panel, table.n_dense, row) * class_coupling(load(shares, a, row), others))
+
+
+@inlined
+def _slope_changes(
+    table: Table, panel: Array, first: int, count: int, direction: Array, free: int, shares: Array, out: Array
+) -> None:
+    for k in range(free, len(shares)):
+        score(table, panel, first, count, direction, k, out)
+    for row in range(0, count, WIDTH):
+        mean = splat(0.0)
+        for k in range(free, len(shares)):
+            mean = mean + load(shares, k, row) * load(out, k, row)
+        for k in range(free, len(shares)):
+            change = slope_change(load(shares, k, row), load(out, k, row), mean)
+            store(out, k, row, load(panel, table.n_dense, row) * change)

@@ -1,0 +1,83 @@
+"""Reading columns by address, so that one compiled kernel serves every layout and dtype with no copy."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from gradfit.descent.compiled.lanes import INT32, INT64, LANES, VECTOR, WIDTH
+
+# A column's kind is its dtype's place here, plus len(DTYPES) if its values lie side by side.
+DTYPES = tuple(map(np.dtype, ("f8", "f4", "i8", "i4", "i2", "i1", "u1", "?")))
+
+
+def _element(dtype: np.dtype[Any]) -> Any:
+    if dtype.kind == "f":
+        return ir.DoubleType() if dtype.itemsize == 8 else ir.FloatType()
+    return ir.IntType(8 * dtype.itemsize)
+
+
+def _read(builder: Any, addresses: list[Any], kind: Any, in_order: bool) -> Any:
+    """A switch on the kind, which costs nothing once the processor has learnt it."""
+    done = builder.append_basic_block()
+    switch, results = builder.switch(kind, done), [(VECTOR(0.0), builder.block)]
+    for case, dtype in enumerate(DTYPES * 2):
+        builder.position_at_end(builder.append_basic_block())
+        switch.add_case(case, builder.block)
+        element = _element(dtype)
+        values = ir.VectorType(element, WIDTH)(None)
+        if in_order and case >= len(DTYPES):
+            values = builder.load(builder.inttoptr(addresses[0], values.type.as_pointer()), align=1)
+        else:
+            for lane, address in enumerate(addresses):
+                value = builder.load(builder.inttoptr(address, element.as_pointer()), align=1)
+                values = builder.insert_element(values, value, INT32(lane))
+        if values.type != VECTOR:
+            widen = {"f": builder.fpext, "i": builder.sitofp}.get(dtype.kind, builder.uitofp)
+            values = widen(values, VECTOR)
+        results.append((values, builder.block))
+        builder.branch(done)
+    builder.position_at_end(done)
+    result = builder.phi(VECTOR)
+    for values, block in results:
+        result.add_incoming(values, block)
+    return result
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def read(typing: Any, address: Any, stride: Any, kind: Any) -> Any:
+    """WIDTH rows of a column, from this address on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        addresses = [builder.add(values[0], builder.mul(values[1], INT64(lane))) for lane in range(WIDTH)]
+        return _read(builder, addresses, values[2], in_order=True)
+
+    return LANES(types.int64, types.int64, types.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def read_rows(typing: Any, address: Any, stride: Any, kind: Any, row_numbers: Any) -> Any:
+    """The rows of a column whose WIDTH numbers are stored, as int64, at the address `row_numbers`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = (builder.add(values[3], INT64(8 * lane)) for lane in range(WIDTH))
+        numbers = [builder.load(builder.inttoptr(row, INT64.as_pointer())) for row in rows]
+        addresses = [builder.add(values[0], builder.mul(values[1], number)) for number in numbers]
+        return _read(builder, addresses, values[2], in_order=False)
+
+    return LANES(types.int64, types.int64, types.int64, types.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, address: Any) -> Any:
+    """Ask for a cache line ahead of its use. Any address is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer = ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [pointer, INT32, INT32, INT32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(function, [builder.inttoptr(values[0], pointer), INT32(0), INT32(2), INT32(1)])
+
+    return types.void(types.int64), emit

@@ -1,0 +1,129 @@
+"""The passes of `descent.plain`, for large blocks: the same results from kernels on threads."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gradfit.data.block import Block
+from gradfit.descent.compiled import kernels
+from gradfit.descent.compiled.lanes import WIDTH
+from gradfit.descent.compiled.panel import lines, workspace
+from gradfit.descent.compiled.table import Layout
+from gradfit.descent.question import Question, Totals
+from gradfit.descent.threads import in_parallel
+from gradfit.maths.basis import Basis
+from gradfit.maths.sums import Sums, is_wide
+from gradfit.maths.types import Array
+
+T = TypeVar("T")
+
+_TASK_CELLS = 1 << 21
+_MOST_TASKS = 64
+
+
+def _shared_out(block: Block, layout: Layout, result_size: int, task: Callable[[int, int], T]) -> list[T]:
+    """The split depends on the size alone, so the answer does not depend on the number of threads."""
+    cells = block.n_cells + block.n_rows * len(layout.table.recipe)
+    wanted = min(cells // _TASK_CELLS, cells // (50 * result_size), _MOST_TASKS)
+    n_tasks = 1 << max(wanted.bit_length() - 1, int(cells > 4 * result_size))
+    height = layout.table.height
+    rows = -(-block.n_rows // (n_tasks * height)) * height
+    return in_parallel(
+        lambda start: task(start, min(start + rows, block.n_rows)), range(0, block.n_rows, rows)
+    )
+
+
+def sums(block: Block, basis: Basis) -> Sums:
+    layout, wide = Layout(block, basis), is_wide(basis)
+    table, shape = layout.table, (layout.width, 2 if wide else layout.width)
+
+    def task(start: int, stop: int) -> tuple[Array, Array]:
+        work, result = workspace(table), np.zeros(shape)
+        if wide:
+            kernels.sum_moments(table, work, start, stop, result)
+        else:
+            kernels.sum_gram(table, work, start, stop, lines(4, table.height), result)
+        return result, work[1]
+
+    results, ends = zip(*_shared_out(block, layout, shape[0] * shape[1], task), strict=True)
+    result, extremes = reduce(np.add, results), np.array(ends)
+    low, high = extremes[..., :WIDTH].min(axis=(0, 2)), extremes[..., WIDTH:].max(axis=(0, 2))
+    if wide:
+        return Sums(basis, block.n_rows, low, high, result[layout.places, 0], result[layout.places, 1], None)
+    return Sums.of(basis, block.n_rows, low, high, layout.symmetric(result))
+
+
+def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool]:
+    layout = Layout(block, basis)
+    table, spread = layout.table, layout.spread(coefficients)
+    out = np.empty((len(coefficients), block.n_rows))
+
+    def task(start: int, stop: int) -> bool:
+        return kernels.write_scores(
+            table, workspace(table), start, stop, spread, lines(len(out), table.height), out
+        )
+
+    return out, all(_shared_out(block, layout, 1, task))
+
+
+def totals(block: Block, question: Question) -> Totals:
+    coordinates = question.coordinates
+    layout = Layout(block, coordinates.basis, question.classes)
+    if question.classes:
+        return _log_loss(block, layout, question)
+    table, along = layout.table, question.direction
+    spread = layout.spread(coordinates.to_basis(question.theta) if along is None else coordinates.push(along))
+    spread[0, table.target] = -1.0 if along is None else 0.0
+
+    def task(start: int, stop: int) -> tuple[float, Array]:
+        gradient = np.zeros_like(spread)
+        slopes = lines(1, table.height)
+        return kernels.sum_squared_loss(
+            table, workspace(table), start, stop, spread, slopes, gradient
+        ), gradient
+
+    cost, gradient = _added(_shared_out(block, layout, layout.width, task))
+    unit = coordinates.target_spread if along is None else 1.0
+    return Totals(cost / unit**2, coordinates.pull(gradient.take(layout.places[:-1], axis=1)) / unit)
+
+
+def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
+    table, coordinates, n_classes = layout.table, question.coordinates, len(question.classes)
+    n_free = len(question.theta)
+    free = n_classes - n_free
+
+    def for_all_classes(theta: Array) -> Array:
+        return layout.spread(
+            np.concatenate([np.zeros((free, coordinates.basis.size)), coordinates.push(theta)])
+        )
+
+    spread = for_all_classes(question.theta)
+    direction = spread[:0] if question.direction is None else for_all_classes(question.direction)
+    pairs = [(a, b) for a in range(n_free) for b in range(a + 1)] if question.with_hessian else []
+    side = layout.width if pairs else 0
+
+    def task(start: int, stop: int) -> tuple[Any, ...]:
+        gradient, blocks = np.zeros_like(spread), np.zeros((len(pairs), side, side))
+        spares = tuple(lines(count, table.height) for count in (n_classes, n_classes, 4, 1))
+        work = workspace(table)
+        cost, wrong = kernels.sum_log_loss(
+            table, work, start, stop, spread, direction, free, spares, gradient, blocks
+        )
+        return cost, wrong, gradient, blocks
+
+    cost, wrong, gradient, blocks = _added(
+        _shared_out(block, layout, spread.size + len(pairs) * side**2, task)
+    )
+    result = Totals(cost, coordinates.pull(gradient[free:].take(layout.places[:-1], axis=1)), wrong)
+    if pairs:
+        result.hessian = np.empty((n_free, coordinates.size) * 2)
+        for (a, b), lower in zip(pairs, blocks, strict=True):
+            half = coordinates.pull(layout.symmetric(lower)[:-1, :-1])
+            result.hessian[a, :, b] = result.hessian[b, :, a] = coordinates.pull(half.T)
+    return result
+
+
+def _added(results: list[tuple[Any, ...]]) -> list[Any]:
+    return [reduce(np.add, parts) for parts in zip(*results, strict=True)]

@@ -1,0 +1,122 @@
+"""The curvature of a cost: a matrix where one fits, and otherwise only its products with vectors."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from gradfit.descent.whitening import inverse_root
+from gradfit.maths.types import Array, dot, norm
+
+_MOST_PRODUCTS = 3000
+
+
+class MatrixCurvature:
+    def __init__(self, matrix: Array, negligible: float = 0.0) -> None:
+        """Along a flat direction, a slope under `negligible` is taken for rounding and not followed."""
+        self.matrix, self.negligible = matrix, negligible
+
+    @cached_property
+    def _factors(self) -> tuple[Array, Array, float]:
+        return inverse_root(self.matrix)
+
+    @property
+    def inverse_root(self) -> Array:
+        return self._factors[1]
+
+    @property
+    def flatness(self) -> float:
+        """At least the inverse of the least curvature."""
+        return self._factors[2]
+
+    @cached_property
+    def eigen(self) -> tuple[Array, Array]:
+        return np.linalg.eigh(self.matrix)
+
+    @cached_property
+    def steepest(self) -> float:
+        return min(float(np.abs(self.matrix).sum(axis=0).max()), norm(self.matrix.ravel()))
+
+    def times(self, vector: Array) -> Array:
+        return self.matrix.dot(vector)  # type: ignore[no-any-return]
+
+    def solve(self, slope: Array, accuracy: float = 0.0, active: Array | None = None) -> Array:
+        """The step that cancels this slope, moving only the active coefficients."""
+        if active is not None:
+            step = np.zeros(len(slope))
+            if active.any():
+                step[active] = MatrixCurvature(self.matrix[active][:, active], self.negligible).solve(
+                    slope[active]
+                )
+            return step
+        if self.flatness < 1e11 or self.flatness * self.steepest < 1e11:
+            return -self.inverse_root.dot(slope.dot(self.inverse_root))  # type: ignore[no-any-return]
+        curvatures, directions = self.eigen
+        along, floor = slope @ directions, max(1e-15 * curvatures[-1], 1e-300)
+        along[(curvatures < 100 * floor) & (abs(along) < self.negligible)] = 0.0
+        return -directions @ (along / np.maximum(curvatures, floor))  # type: ignore[no-any-return]
+
+
+class ProductCurvature:
+    """Solves by conjugate gradients, whose own coefficients give Lanczos estimates of the curvature."""
+
+    def __init__(
+        self, times: Callable[[Array], Array], size: int, bound: float, flattest: float = 0.0
+    ) -> None:
+        """`bound` is a curvature that the penalty guarantees, and `flattest` the last estimate."""
+        self.times, self.size, self.bound = times, size, bound
+        self.flattest = max(flattest, bound)
+        self._steepest = 0.0
+
+    @property
+    def steepest(self) -> float:
+        if not self._steepest:
+            probe = self.times(np.random.default_rng(0).standard_normal(self.size))
+            self.solve(probe, 0.0, most=30)
+        return 1.05 * self._steepest
+
+    def solve(
+        self, slope: Array, accuracy: float = 0.0, active: Array | None = None, enough: float = 0.0,
+        most: int = _MOST_PRODUCTS,
+    ) -> Array:  # fmt: skip
+        """Until the step is within `accuracy`, or the slope that is left is under `enough`."""
+        residual = -slope if active is None else -slope * active
+        step, direction, square = np.zeros(len(slope)), residual.copy(), dot(residual, residual)
+        enough = max(enough, 1e-15 * math.sqrt(square))
+        lengths: list[float] = []
+        ratios: list[float] = []
+        flattest = math.inf
+        while len(lengths) < most and math.sqrt(square) > enough:
+            bent = self.times(direction) if active is None else self.times(direction) * active
+            if not (bend := dot(direction, bent)) > 0:
+                break
+            lengths.append(square / bend)
+            step += lengths[-1] * direction
+            residual -= lengths[-1] * bent
+            ratios.append(dot(residual, residual) / square)
+            square *= ratios[-1]
+            direction *= ratios[-1]
+            direction += residual
+            if math.sqrt(square) <= accuracy * flattest:
+                flattest = self._estimate(lengths, ratios)
+                if math.sqrt(square) <= accuracy * flattest:
+                    return step
+        if lengths:
+            self._estimate(lengths, ratios)
+        return step
+
+    def _estimate(self, lengths: list[float], ratios: list[float]) -> float:
+        from scipy.linalg import eigvalsh_tridiagonal
+
+        diagonal, shares = 1 / np.array(lengths), np.array(ratios[:-1])
+        beside = np.sqrt(shares) * diagonal[:-1]
+        diagonal[1:] += shares * diagonal[:-1]
+        values = eigvalsh_tridiagonal(diagonal, beside) if len(beside) else diagonal
+        self._steepest = max(self._steepest, values[-1])
+        # Lanczos comes down on the least curvature from above, hence the margin.
+        self.flattest = max(self.bound, values[0] / 2, 1e-300)
+        return self.flattest
+
+
+Curvature = MatrixCurvature | ProductCurvature

@@ -1,0 +1,133 @@
+"""The cost as a named optimizer sees it: in scaled or raw coordinates, around a known optimum."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from gradfit.descent.curvature import ProductCurvature
+from gradfit.descent.objectives import Quadratic, RowCost
+from gradfit.descent.problem import Optimum, Problem
+from gradfit.descent.tuning import Terrain
+from gradfit.maths.coordinates import Coordinates, unscaled
+from gradfit.maths.stability import Valley
+from gradfit.maths.transfer import convert, to_user_units
+from gradfit.maths.types import EPSILON, Array, norm
+
+
+class Landscape:
+    def __init__(self, problem: Problem, optimum: Optimum, scale: bool) -> None:
+        self.problem, self.optimum, self.scale = problem, optimum, scale
+        scaled = problem.scaled
+        self.coordinates: Coordinates = scaled if scale else unscaled(scaled.basis, problem.kept)
+        self.penalty = problem.penalty(scaled)
+        self.best: Array = optimum.theta
+        # Squared costs grow with the square of the target's unit.
+        self.cost_unit = 1.0 if scale else scaled.target_unit**2
+        if not scale:
+            self.penalty = problem.penalty(self.coordinates)
+            rows = [to_user_units(optimum.coefficients[k], scaled.basis) for k in range(problem.n_free)]
+            self.best = np.array(rows)[:, problem.kept].ravel()
+        self.least_cost = optimum.loss * self.cost_unit + self.penalty.value(self.best)
+        self.size = norm(optimum.theta)
+        self.from_sums = (
+            not problem.classes and problem.sums.gram is not None and not (problem.is_wide and problem.rows)
+        )
+
+    @cached_property
+    def objective(self) -> Quadratic | RowCost:
+        problem, penalty = self.problem, self.penalty
+        if not self.from_sums:
+            return RowCost(problem, self.coordinates, penalty if problem.penalised else None)
+        gram, moment = self._normal_equations
+        hessian = gram + np.diag(penalty.l2)
+        if not problem.options.l1:
+            return Quadratic(hessian, self.best, self.least_cost)
+        smooth_cost = self.least_cost - penalty.kinks(self.best)
+        return Quadratic(hessian, self.best, smooth_cost, hessian @ self.best - moment, penalty.l1)
+
+    @cached_property
+    def _normal_equations(self) -> tuple[Array, Array]:
+        sums = self.problem.sums if self.scale else self.problem.sums.on(self.coordinates.basis)
+        return self.coordinates.normal_equations(sums)[:2]
+
+    def to_scaled(self, changes: Array) -> Array:
+        """Differences of walked coefficients (the last axis, for one class) in scaled units."""
+        if self.scale:
+            return changes
+        scaled, raw = self.problem.scaled, self.coordinates
+        moved = scaled.from_basis(convert(raw.push(changes), raw.basis, scaled.basis, shift=False))
+        moved[..., 0] += scaled.target_mean / scaled.target_spread
+        return moved
+
+    @cached_property
+    def _measure(self) -> Array | None:
+        """`to_scaled` as a matrix, blind to directions that the rows leave open."""
+        determined = self.optimum.determined
+        if self.problem.is_wide or (self.scale and determined is None):
+            return None
+        matrix = self.to_scaled(np.eye(len(self.problem.kept)))
+        return np.kron(np.eye(self.problem.n_free), matrix if determined is None else matrix @ determined.T)
+
+    def distance(self, theta: Array) -> float:
+        """From the optimum, in scaled units."""
+        gap = theta - self.best
+        if self._measure is not None:
+            return norm(gap.dot(self._measure))
+        return norm(gap if self.scale else self.to_scaled(gap.reshape(self.problem.n_free, -1)).ravel())
+
+    @cached_property
+    def valley(self) -> Valley:
+        problem, l2 = self.problem, self.penalty.l2
+        if problem.is_wide and not self.from_sums:
+            # The logistic curvature is greatest at the origin.
+            objective = RowCost(problem, self.coordinates, self.penalty if problem.penalised else None)
+            objective(np.zeros(len(self.best)))
+            curvature = objective.curvature()
+            assert isinstance(curvature, ProductCurvature)
+            steepest = curvature.steepest * max(len(problem.classes) / 2, 1)
+            return Valley(curvature.flattest / (10 if problem.classes else 1), steepest)
+        gram, determined = self._normal_equations[0], self.optimum.determined
+        values = np.linalg.eigvalsh(gram / self._bend + np.diag(l2[: len(gram)]))
+        steepest = max(float(values[-1]), 1e-300)
+        if problem.classes and self.optimum.hessian is not None:
+            change = np.kron(np.eye(problem.n_free), self.to_scaled(np.eye(len(gram))))
+            values = np.linalg.eigvalsh(change @ self.optimum.hessian @ change.T)
+        if determined is not None:
+            values = values[-max(len(determined), 1) * (len(values) // len(gram)) :]
+        elif problem.penalised:  # exactly flat directions are the l1 penalty's to settle
+            values = values[values > 1e-14 * values[-1]] if self.scale and values[-1] > 0 else values
+        return Valley(min(max(float(values[0]), steepest * EPSILON), steepest), steepest)
+
+    @property
+    def _bend(self) -> float:
+        """How many times flatter than squared loss this loss is, at the least."""
+        return {0: 1.0, 2: 4.0}.get(len(self.problem.classes), 2.0)
+
+    def terrain(self, start: Array) -> Terrain:
+        problem, sums = self.problem, self.problem.sums
+        distance = float(np.abs(self.best - start).max()) or 1.0
+        if self.optimum.status == "separated":
+            distance = min(distance, 1.0)
+        work = len(start) ** 2 if self.from_sums else 10 * sums.n_rows * min(len(start), 1000) + 100_000
+        row = self._steepest_row() if problem.options.batch_size else math.nan
+        return Terrain(self.valley, not problem.classes, distance, row, sums.n_rows, work)
+
+    def _steepest_row(self) -> float:
+        """From the columns' ranges; a row has one level of each category."""
+        coordinates, sums = self.coordinates, self.problem.sums
+        basis = coordinates.basis
+        reach = np.maximum(sums.high - basis.center, basis.center - sums.low) * basis.scale
+        ends = np.ones(basis.size)
+        ends[: basis.n_polynomial] = 1.0 if basis.chebyshev else basis.terms.values(reach[:-1])
+        assert self.problem.rows is not None
+        block = self.problem.rows.gather()
+        if block.sparse is not None:
+            ends[basis.n_polynomial :] = abs(block.sparse).max(axis=0).toarray().ravel()
+        squares = ((ends[coordinates.kept] + abs(coordinates.mean)) * coordinates.factor) ** 2
+        dense = coordinates.kept < basis.n_polynomial
+        per_row = len(basis.levels) if block.sparse is None else int(np.diff(block.sparse.indptr).max())
+        absent = ((coordinates.mean * coordinates.factor)[~dense] ** 2).sum()
+        total = squares[dense].sum() + np.sort(squares[~dense])[::-1][:per_row].sum() + absent
+        heaviest = 1.0 if block.weights is None else block.weights.max() * sums.n_rows / sums.weight
+        return float(total * heaviest / self._bend)

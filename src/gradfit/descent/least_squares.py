@@ -1,0 +1,156 @@
+"""`auto` on unpenalised squared loss: one Newton step from the sums, then refinement against the rows."""
+
+import math
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from gradfit.descent import passes, residuals
+from gradfit.descent.loop import descend, follow
+from gradfit.descent.problem import Optimum, Problem
+from gradfit.descent.question import Question
+from gradfit.descent.whitening import SUM_ROUNDING, TINY_CELLS, whiten
+from gradfit.maths.doubled import Doubled
+from gradfit.maths.transfer import convert
+from gradfit.maths.types import EPSILON, Array
+
+TOL = 1e-10
+# Under this share of the TSS, an RSS from the sums has too few digits.
+TIGHT = 1e-6
+# Where refining is free, it goes on until even a coefficient that cancels heavily has all its digits.
+_EXACT = 1e-22
+_MOST_READINGS = 12
+
+
+class Refinement:
+    """The objective and the stepper at once, since they share coefficients kept in doubled precision."""
+
+    def __init__(self, problem: Problem, tol: float) -> None:
+        self.problem, self.scaled, self.tol = problem, problem.scaled, tol
+        gram, moment, self.total = self.scaled.normal_equations(problem.sums)
+        self.whitening = whiten(problem, gram, moment)
+        self.coefficients: Doubled | None = None
+        self.least_cost = max(self.total - self.whitening.moment.dot(self.whitening.moment), 0.0) / 2
+        # The gradient in whitened coordinates, which is also the way to the optimum as last measured.
+        self.slope = -self.whitening.moment
+        # How far that optimum may be from the true one, and how near is near enough.
+        self.doubt, self.goal, self.size = math.inf, tol, 1.0
+        self.readings, self.exactly = 0, False
+
+    def __call__(self, theta: Array) -> tuple[float, Array]:
+        if self.coefficients is None:
+            slope = self.slope + self.whitening.root.dot(theta)
+            return self.least_cost + slope.dot(slope) / 2, slope.dot(self.whitening.root)
+        if self._wants_rows():
+            self._read_rows(theta, self.coefficients)
+        return self.least_cost + self.slope.dot(self.slope) / 2, self.slope.dot(self.whitening.root)
+
+    def step(self, number: int, theta: Array, cost: float, gradient: Array) -> Array:
+        change = -self.whitening.rotation.dot(self.slope)
+        length = math.sqrt(change.dot(change))
+        self.slope = self.slope * 0.0
+        if self.coefficients is None:
+            self.coefficients, self.size = Doubled.of(self.scaled.to_basis(change)), max(length, 1.0)
+            self.doubt = self.whitening.contraction * (length + 1)
+            self._set_goal(change)
+            return change
+        if length:
+            self.coefficients += self.scaled.push(change * self.scaled.target_spread)
+            self.doubt = self.whitening.contraction * length
+        moved: Array = theta + change
+        return moved
+
+    def error(self, theta: Array) -> float:
+        slope = self.slope if self.coefficients is not None else self.slope + self.whitening.root.dot(theta)
+        change = self.whitening.rotation.dot(slope)
+        return math.sqrt(change.dot(change)) / self.size + (
+            self.doubt / self.size if self.coefficients else 0
+        )
+
+    def unfinished(self, theta: Array, gradient: Array) -> float:
+        """0 once no further step would help."""
+        return float(self.coefficients is None or self.slope.any())
+
+    def _wants_rows(self) -> bool:
+        if self.problem.rows is None or self.readings >= _MOST_READINGS:
+            return False
+        return self.doubt > self.goal * self.size or (not self.readings and self.is_tight)
+
+    @property
+    def is_tight(self) -> bool:
+        return bool(2 * self.least_cost < TIGHT * self.size**2 and self.total > 0)
+
+    def _set_goal(self, theta: Array) -> None:
+        problem, flatness = self.problem, self.whitening.flatness
+        n_rows = problem.sums.n_rows
+        if n_rows * len(theta) <= TINY_CELLS:
+            self.goal, self.exactly = _EXACT, True
+            return
+        # The change to the user's units can cancel digits. On a large table that matters only where
+        # the loss is not dwarfed by the coefficient's own standard error.
+        basis = self.scaled.basis
+        to_user = convert(self.scaled.push(np.eye(len(theta))), basis, basis.powers_of(), shift=False)
+        with np.errstate(all="ignore"):
+            reach = np.abs(to_user[:, self.scaled.kept]).max(axis=0) * self.scaled.target_spread
+            allowed = float(
+                np.fmin.reduce(self.tol * np.abs(self.scaled.to_user(theta)) / reach, initial=np.inf)
+            )
+        is_large = n_rows * len(theta) >= passes.SMALL_CELLS
+        unnoticed = 1e-6 * math.sqrt(2 * self.least_cost / n_rows) if is_large else 0.0
+        # With no noise to hide behind, a large table is held to the scaled tolerance alone.
+        wanted = self.tol if is_large and self.is_tight else max(allowed, unnoticed) / self.size
+        self.goal = max(min(self.tol, wanted), _EXACT)
+        # What float64 residuals can resolve.
+        floor = (
+            2 * EPSILON * flatness**0.5
+            + SUM_ROUNDING * flatness * math.sqrt(2 * self.least_cost / n_rows) / self.size
+        )
+        self.exactly = floor > self.goal
+
+    def _read_rows(self, theta: Array, coefficients: Doubled) -> None:
+        problem, scaled = self.problem, self.scaled
+        assert problem.rows is not None
+        weight, unit = problem.sums.weight, scaled.target_spread
+        if self.exactly:
+            n_slices = 2 if self.whitening.flatness < 1e6 else 3
+            measure = partial(residuals.exact_totals, scaled.basis, coefficients, n_slices)
+            squares, exact = problem.rows.reduce(measure, residuals.merge)
+            cost, gradient = squares / 2 / unit**2, scaled.pull(exact.rounded()[:-1]) / unit
+        else:
+            totals = problem.rows.reduce(partial(passes.totals, Question(scaled, (), theta[None])), add)
+            cost, gradient = totals.cost, totals.gradient[0]
+        self.slope = gradient.dot(self.whitening.rotation) / weight
+        self.least_cost = max(cost / weight - self.slope.dot(self.slope) / 2, 0.0)
+        self.doubt, self.readings = 0.0, self.readings + 1
+
+
+def solve(problem: Problem) -> Optimum:
+    scaled, tol = problem.scaled, problem.tol(TOL)
+    refinement, stopping = Refinement(problem, tol), problem.stopping(TOL, 100)
+    if stopping.rule == "error":
+        stopping.tol = 1.0  # the refinement keeps a goal of its own, at least as strict
+    steps, reason = follow(
+        descend(refinement, refinement.step, problem.start(scaled)), stopping, refinement.unfinished
+    )
+    _, theta, cost, _ = steps[-1]
+    whitening, error = refinement.whitening, refinement.error(theta)
+    coefficients = refinement.coefficients or Doubled.of(scaled.to_basis(theta))
+    if whitening.in_doubt:
+        error = math.inf
+    return Optimum(
+        steps,
+        reason,
+        "converged" if error <= tol else "stopped",
+        error,
+        tol,
+        theta,
+        coefficients[None],
+        cost,
+        whitening.rotation,
+        whitening.determined,
+        whitening.dependent,
+        loss_is_measured=refinement.readings > 0
+        or 2 * cost > 1e-12 * refinement.size**2
+        or not refinement.total,
+    )

@@ -1,0 +1,119 @@
+"""Preconditioned steps for any objective: the gradient times the inverse of the measured curvature."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.lasso import Lasso
+from gradfit.descent.loop import Objective, Stepper, descend, follow
+from gradfit.descent.objectives import Quadratic, RowCost
+from gradfit.descent.problem import Optimum, Problem, Status
+from gradfit.maths.doubled import Doubled
+from gradfit.maths.penalty import least_subgradient
+from gradfit.maths.types import Array, dot, norm
+
+
+class Newton:
+    """The full step is also the estimate of the error, so the two are worked out together."""
+
+    def __init__(
+        self,
+        objective: Quadratic | RowCost,
+        tol: float,
+        l1: Array | None = None,
+        scaled_norm: Callable[[Array], float] = norm,
+    ) -> None:
+        self.objective, self.tol, self.l1, self.scaled_norm = objective, tol, l1, scaled_norm
+        self.is_quadratic = isinstance(objective, Quadratic) or not objective.classes
+        self._theta: Array | None = None
+        self._first_slope = 0.0
+
+    def full_step(self, theta: Array, gradient: Array) -> Array:
+        if theta is not self._theta:
+            self._theta, self._solved = theta, True
+            curvature, accuracy = self.objective.curvature(), self.tol * max(norm(theta), 1.0) / 2
+            if self.l1 is not None:
+                lasso = Lasso(curvature, theta, gradient, self.l1)
+                self._step = lasso.minimum(accuracy) - theta
+                self._solved = lasso.solved
+            elif isinstance(curvature, MatrixCurvature) or self.is_quadratic:
+                self._step = curvature.solve(gradient, accuracy)
+            else:  # far from the optimum the model is poor, so solving it exactly would be waste
+                slope = norm(gradient)
+                self._first_slope = self._first_slope or slope or 1.0
+                enough = slope * min(0.1, math.sqrt(slope / self._first_slope))
+                self._step = curvature.solve(gradient, accuracy, enough=enough)
+        return self._step
+
+    def distance(self, theta: Array, gradient: Array) -> float:
+        """From the optimum, in the walked coordinates."""
+        curvature = self.objective.curvature()
+        if isinstance(curvature, MatrixCurvature):
+            return norm(self.full_step(theta, gradient)) if self._is_solved(theta, gradient) else math.inf
+        slope = norm(gradient if self.l1 is None else least_subgradient(theta, gradient, self.l1))
+        return slope / curvature.flattest if curvature.flattest else math.inf if slope else 0.0
+
+    def error(self, theta: Array, gradient: Array) -> float:
+        distance = self.distance(theta, gradient)
+        if self.scaled_norm is not norm and distance < math.inf:
+            distance = self.scaled_norm(self.full_step(theta, gradient))
+        return distance / max(self.scaled_norm(theta), 1.0)
+
+    def _is_solved(self, theta: Array, gradient: Array) -> bool:
+        self.full_step(theta, gradient)
+        return self._solved
+
+    def __call__(self, number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
+        step = self.full_step(theta, gradient)
+        if self.is_quadratic:
+            return theta + step
+        promise = dot(gradient, step)
+        if self.l1 is not None:
+            promise += dot(self.l1, np.abs(theta + step) - np.abs(theta))
+        return backtrack(self.objective, theta, cost, step, promise)
+
+
+def backtrack(objective: Objective, theta: Array, cost: float, step: Array, promise: float) -> Array | None:
+    """The first of ever shorter steps that gives a fair share of the promised fall in cost (Armijo)."""
+    share = 1.0
+    # A fall smaller than the cost's own rounding cannot be seen, and is taken on trust.
+    slack = 1e-11 * abs(cost) if -promise < 1e-11 * abs(cost) else 0.0
+    for attempt in range(30):
+        trial: Array = theta + share * step
+        if objective(trial)[0] <= cost + 1e-4 * share * promise + slack:
+            return trial
+        share *= 0.5 if attempt < 3 else 0.1
+    return None
+
+
+def arrive(
+    problem: Problem, newton: Newton, start: Array, most_steps: int, stepper: Stepper | None = None,
+    error: Callable[[Array, Array], float] | None = None,
+) -> Optimum:  # fmt: skip
+    """Descend under the user's stopping rule. `stepper` and `error` wrap Newton's own."""
+    error = error or newton.error
+    stopping = problem.stopping(newton.tol, most_steps)
+    steps, reason = follow(descend(newton.objective, stepper or newton, start), stopping, error)
+    number, theta, cost, gradient = steps[-1]
+    remaining = error(theta, gradient)
+    if (
+        reason == "arrived"
+        and number < stopping.max_iter
+        and isinstance(newton.objective.curvature(), MatrixCurvature)
+    ):
+        # The step that measured the error is free, and squares it. It is too short to change the cost.
+        step = newton.full_step(theta, gradient)
+        theta = theta + step
+        if remaining > 1e-14 or not number:
+            number += 1
+        else:
+            steps.pop()
+        steps.append((number, theta, cost, gradient + newton.objective.curvature().times(step)))
+    rows = theta.reshape(problem.n_free, -1)
+    coordinates = newton.objective.coordinates if isinstance(newton.objective, RowCost) else problem.scaled
+    status: Status = "converged" if remaining <= newton.tol else "stopped"
+    return Optimum(
+        steps, reason, status, remaining, newton.tol, theta, Doubled.of(coordinates.to_basis(rows)), cost
+    )

@@ -1,0 +1,129 @@
+"""Costs as functions of theta. Each includes its penalties; its gradient leaves out l1, which has none."""
+
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from gradfit.data.block import Block
+from gradfit.data.source import Source
+from gradfit.descent import passes, plain
+from gradfit.descent.curvature import Curvature, MatrixCurvature, ProductCurvature
+from gradfit.descent.problem import Problem
+from gradfit.descent.question import Question, Totals
+from gradfit.maths.coordinates import Coordinates
+from gradfit.maths.penalty import Penalty
+from gradfit.maths.types import Array, dot
+
+# Under penalties some directions are truly flat, and a slope this small along one is rounding.
+NEGLIGIBLE_SLOPE = 1e-13
+
+
+class Quadratic:
+    """Squared loss from the sums, as its value at an anchor plus a gap, so that a small cost keeps its digits."""
+
+    def __init__(
+        self, hessian: Array, anchor: Array, cost: float, slope: Array | None = None, l1: Array | None = None
+    ) -> None:
+        """`hessian`, `cost` and `slope` include any l2 penalty."""
+        self.hessian, self.anchor, self.cost, self.slope, self.l1 = hessian, anchor, cost, slope, l1
+        self._curvature = MatrixCurvature(hessian, NEGLIGIBLE_SLOPE)
+
+    def __call__(self, theta: Array) -> tuple[float, Array]:
+        gap = theta - self.anchor
+        gradient = self.hessian.dot(gap)
+        cost = self.cost + 0.5 * gap.dot(gradient)
+        if self.slope is None:
+            return cost, gradient
+        kinks = 0.0 if self.l1 is None else self.l1.dot(np.abs(theta))
+        return cost + gap.dot(self.slope) + kinks, gradient + self.slope
+
+    def curvature(self) -> MatrixCurvature:
+        return self._curvature
+
+
+class RowCost:
+    """A cost that reads the rows at each theta."""
+
+    def __init__(
+        self, problem: Problem, coordinates: Coordinates, penalty: Penalty | None, rows: Source | None = None
+    ) -> None:
+        """`rows` stand in for the problem's own, as a sample does."""
+        source = rows or problem.rows
+        assert source is not None
+        self.rows, self.coordinates, self.penalty = source, coordinates, penalty
+        self.classes, self.n_free, self.is_wide = problem.classes, problem.n_free, problem.is_wide
+        n_rows, self.weight = (
+            (problem.sums.n_rows, problem.sums.weight) if rows is None else rows.reduce(_size, np.add)
+        )
+        self.is_small = n_rows * coordinates.basis.size < passes.SMALL_CELLS
+        self._walked = plain.Walked(source.gather(), coordinates, self.classes) if self.is_small else None
+        # Adding one number to every class's intercept changes nothing, so their sum is held at 0.
+        symmetric = self.n_free == len(self.classes) and coordinates.has_intercept
+        self._intercepts = slice(0, None, coordinates.size) if symmetric else None
+        self.with_hessian, self.row_by_row = False, False
+        self.known_curvature: Curvature | None = None
+        self.theta: Array | None = None
+        self.loss = self.wrong = 0.0
+
+    def __call__(self, theta: Array) -> tuple[float, Array]:
+        if theta is not self.theta:
+            self._evaluate(theta)
+        return self._cost, self._gradient
+
+    def curvature(self) -> Curvature:
+        """At the last theta that had its Hessian measured."""
+        assert self.known_curvature is not None
+        return self.known_curvature
+
+    def _evaluate(self, theta: Array) -> None:
+        totals = self._ask(theta, with_hessian=self.with_hessian and not self.is_wide)
+        self.theta, self.loss, self.wrong = theta, totals.cost / self.weight, totals.wrong / self.weight
+        self._cost, self._gradient = self.loss, totals.gradient.ravel() / self.weight
+        if self.penalty is not None:
+            pull = self._penalty_times(theta)
+            self._cost += dot(theta, pull) / 2 + self.penalty.kinks(theta)
+            self._gradient += pull
+        if self.is_wide and (self.with_hessian or self.known_curvature is None):
+            self.known_curvature = self._product_curvature(theta)
+        elif totals.hessian is not None:
+            hessian = totals.hessian.reshape(len(theta), -1) / self.weight
+            if self.penalty is not None:
+                hessian += self._penalty_times(np.eye(len(theta)))
+            self.known_curvature = MatrixCurvature(hessian, NEGLIGIBLE_SLOPE * (self.penalty is not None))
+
+    def _product_curvature(self, theta: Array) -> ProductCurvature:
+        def times(direction: Array) -> Array:
+            product: Array = self._ask(theta, direction=direction).gradient.ravel()
+            product /= self.weight
+            return product if self.penalty is None else product + self._penalty_times(direction)
+
+        bound = 0.0
+        if self.penalty is not None and not self.classes:
+            # Centred columns are at right angles to the intercept, whose own curvature is 1.
+            moving = self.coordinates.factor > 0
+            moving[0] &= not self.coordinates.has_intercept
+            bound = float(self.penalty.l2[moving].min(initial=1.0))
+        last = self.known_curvature
+        return ProductCurvature(
+            times, len(theta), bound, last.flattest if isinstance(last, ProductCurvature) else 0.0
+        )
+
+    def _penalty_times(self, vectors: Array) -> Array:
+        assert self.penalty is not None
+        product: Array = self.penalty.l2 * vectors
+        if self._intercepts is not None:
+            product[..., self._intercepts] += vectors[..., self._intercepts].mean(axis=-1, keepdims=True)
+        return product
+
+    def _ask(self, theta: Array, with_hessian: bool = False, direction: Array | None = None) -> Totals:
+        along = None if direction is None else direction.reshape(self.n_free, -1)
+        rows = theta.reshape(self.n_free, -1)
+        question = Question(self.coordinates, self.classes, rows, with_hessian, along, self.row_by_row)
+        if self._walked is not None:
+            return self._walked.totals(question)
+        return self.rows.reduce(partial(passes.totals, question), add)
+
+
+def _size(block: Block) -> Array:
+    return np.array([block.n_rows, block.n_rows if block.weights is None else block.weights.sum(dtype=float)])

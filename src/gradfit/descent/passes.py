@@ -1,0 +1,43 @@
+"""Chooses between NumPy and the compiled kernels for each block."""
+
+from typing import Any
+
+from gradfit.data.block import Block
+from gradfit.descent import plain
+from gradfit.descent.question import Question, Totals
+from gradfit.maths.basis import Basis
+from gradfit.maths.sums import Sums
+from gradfit.maths.types import Array
+
+# Under this many cells of design, NumPy is done long before Numba would have loaded.
+SMALL_CELLS = 1 << 19
+# Parsing a file dwarfs NumPy's sums unless there are many more terms than columns.
+_PARSED_EXPANSION = 4
+
+
+def _engine(block: Block, basis: Basis, once: bool = True) -> Any:
+    cells = block.n_rows * (basis.size + 1)
+    if cells < SMALL_CELLS or (once and block.parsed and cells < _PARSED_EXPANSION * block.n_cells):
+        return plain
+    from gradfit.descent.compiled import passes
+
+    return passes
+
+
+def sums(block: Block, basis: Basis) -> Sums:
+    result: Sums = _engine(block, basis).sums(block, basis)
+    return result
+
+
+def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool]:
+    """One row for each row of coefficients, and whether all are finite."""
+    result: tuple[Array, bool] = _engine(block, basis).scores(block, basis, coefficients)
+    return result
+
+
+def totals(question: Question, block: Block) -> Totals:
+    engine = (
+        plain if question.row_by_row else _engine(block, question.coordinates.basis, not question.classes)
+    )
+    result: Totals = engine.totals(block, question)
+    return result

@@ -1,0 +1,147 @@
+"""What is to be minimised, and what finding its optimum yields."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from gradfit.data.source import Source
+from gradfit.descent.loop import Reason, Step, Stopping
+from gradfit.descent.settings import Options
+from gradfit.descent.survey import Survey
+from gradfit.errors import OptionError
+from gradfit.maths.basis import Basis
+from gradfit.maths.coordinates import Coordinates, standardized
+from gradfit.maths.doubled import Doubled
+from gradfit.maths.penalty import Penalty
+from gradfit.maths.sums import Sums
+from gradfit.maths.types import Array
+
+Status = Literal["converged", "stopped", "diverged", "separated"]
+
+
+@dataclass(eq=False)
+class Problem:
+    survey: Survey
+    kept: Array  # the terms of the basis that are fitted, in the user's order
+    options: Options
+    rows: Source | None  # None where they cannot be read again
+    # Another problem's scaled coordinates, for a sample that stands in for its rows.
+    borrowed: Coordinates | None = None
+    classes: tuple[Any, ...] = field(init=False)
+    penalises_scaled: bool = field(init=False)
+    penalised: bool = field(init=False)
+    # How many rows of coefficients there are: an unpenalised first class is the reference.
+    n_free: int = field(init=False)
+    sums: Sums = field(init=False)
+    scaled: Coordinates = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.classes, self.penalised = self.survey.classes, bool(self.options.l1 or self.options.l2)
+        n_classes = len(self.classes)
+        self.n_free = n_classes if n_classes > 2 and self.penalised else max(n_classes - 1, 1)
+        self.sums = sums = self.survey.sums
+        self.penalises_scaled = self.options.scale
+        if self.borrowed is not None:
+            self.sums = sums.on(self.borrowed.basis)
+        elif self.penalised and sums.basis.chebyshev:
+            # Penalties are on plain powers, so that they mean what they do in a scikit-learn pipeline.
+            center = sums.column_means() * self.options.scale
+            center[-1] = sums.basis.center[-1]
+            self.sums = sums.on(sums.basis.powers_of(center, sums.basis.scale))
+        self.scaled = self.borrowed or standardized(self.sums, self.kept)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether to keep no term-by-term matrix: it is too large, or larger than the rows themselves."""
+        size = len(self.kept) * self.n_free
+        return self.sums.gram is None or size > 5000 or size > max(self.sums.n_rows * self.n_free, 1000)
+
+    def penalty(self, coordinates: Coordinates) -> Penalty:
+        """The user's penalties, as strengths on the walked coefficients and for the walked cost."""
+        basis, options, kept = coordinates.basis, self.options, self.kept
+        if not self.penalised:
+            return Penalty(*np.zeros((2, len(kept) * self.n_free)))
+        # What a coefficient in the walked basis is multiplied by to give the one that is penalised.
+        if self.penalises_scaled:
+            linear, squares = self.sums.linear[kept], self.sums.squares[kept]
+            stretch = np.sqrt(np.maximum(squares - linear**2 / self.sums.weight, 0.0) / self.sums.weight)
+            constant = stretch * self.scaled.factor < 1e-7
+            stretch *= _per_unit(basis)[kept] / _per_unit(self.sums.basis)[kept]
+            stretch[constant] = _per_unit(basis)[kept[constant]]  # left as it is, as by StandardScaler
+        else:
+            stretch = _per_unit(basis)[kept]
+        stretch *= coordinates.factor
+        stretch[0] *= not coordinates.has_intercept
+        stretch = np.tile(stretch, self.n_free)
+        return Penalty(options.l1 / coordinates.target_unit * stretch, options.l2 * stretch**2)
+
+    def start(self, coordinates: Coordinates) -> Array:
+        """The user's first theta in these coordinates, or else their origin."""
+        if self.options.start is None:
+            return np.zeros(coordinates.size * self.n_free)
+        shape = (len(self.classes), len(self.kept)) if len(self.classes) > 2 else (len(self.kept),)
+        try:
+            given = np.asarray(self.options.start, np.float64)
+        except (TypeError, ValueError):
+            given = np.empty(0)
+        if given.size != np.prod(shape) or not np.isfinite(given).all():
+            first = ", with the intercept first" if coordinates.has_intercept else ""
+            raise OptionError(f"start must hold one finite number for each term{first}: shape {shape}.")
+        given = given.reshape(-1, len(self.kept))
+        return coordinates.from_user(given[1:] - given[0] if len(given) > self.n_free else given).ravel()
+
+    def tol(self, default: float) -> float:
+        """The error that counts as converged. Under the cost rule the user's `tol` is about the cost."""
+        return default if self.options.tol is None or self.options.stop == "cost" else self.options.tol
+
+    def stopping(self, tol: float, max_iter: int) -> Stopping:
+        """The user's stopping rule, with these defaults."""
+        options = self.options
+        max_iter = max_iter if options.max_iter is None else options.max_iter
+        return Stopping(options.stop, tol if options.tol is None else options.tol, max_iter)
+
+    def plainly_dependent(self) -> Array | None:
+        """The terms known to be dependent with no matrix to examine: constant ones, or more than the rows."""
+        dependent: Array = (self.scaled.factor == 0) | (
+            np.count_nonzero(self.scaled.factor) > self.sums.n_rows
+        )
+        dependent[0] &= not self.scaled.has_intercept
+        return dependent if dependent.any() else None
+
+    def for_auto(self) -> "Problem":
+        """The same minimum, sought with the default stopping rule."""
+        options = self.options
+        plain = Options(degree=options.degree, scale=options.scale, l1=options.l1, l2=options.l2)
+        return replace(self, options=plain)
+
+
+def _per_unit(basis: Basis) -> Array:
+    """How many times the raw power each term of a basis of plain powers is."""
+    scales = np.ones(basis.size)
+    scales[: basis.n_polynomial] = basis.terms.values(basis.scale[:-1])
+    return scales
+
+
+@dataclass(eq=False, slots=True)
+class Optimum:
+    """Where preconditioned descent ended. Costs and vectors are in the problem's scaled coordinates."""
+
+    steps: list[Step]
+    reason: Reason
+    status: Status
+    error: float
+    tol: float
+    theta: Array
+    coefficients: Doubled  # in the basis, one row for each free class
+    loss: float  # without the penalty
+    # F with F F' the inverse Hessian, where there are standard errors.
+    inverse_root: Array | None = None
+    # The directions that the rows determine (orthonormal, one a row), where that is not all of them.
+    determined: Array | None = None
+    dependent: Array | None = None  # which terms take part in a dependence
+    hessian: Array | None = None
+    wrong: float = 0.0
+    separating: tuple[int, ...] = ()  # terms of the basis
+    # False where only the sums were at hand, and the residuals are too small for them to measure.
+    loss_is_measured: bool = True

@@ -1,0 +1,96 @@
+"""Whether the classes can be split, so that no finite optimum exists.
+
+Only a direction that is checked against every row counts: one along which no row's own class loses ground,
+and some row's gains. The rows are read for this only once the descent gives cause.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gradfit.data.block import Block, Coded
+from gradfit.descent import passes, plain
+from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.objectives import RowCost
+from gradfit.descent.problem import Problem
+from gradfit.maths.basis import Basis
+from gradfit.maths.types import EPSILON, Array
+
+# The curvature at which the split rows no longer move the others' probabilities.
+_FLAT = 1e-12
+_WIDE_FLAT = 1e-7
+
+
+def find_split(objective: RowCost, theta: Array, step: Array | None) -> Array | None:
+    """Coefficients in the basis that split the classes, if the descent so far points at any."""
+    for direction in _candidates(objective, theta, step):
+        measure = partial(_margins, objective.coordinates.basis, objective.classes, direction)
+        worst, best = objective.rows.reduce(measure, np.maximum)
+        rounding = 8 * EPSILON * np.abs(direction).sum()
+        if best > 1e3 * rounding and worst <= 1e-10 * best + rounding:
+            return direction
+    return None
+
+
+def _candidates(objective: RowCost, theta: Array, step: Array | None) -> Iterator[Array]:
+    def in_basis(walked: Array) -> Array:
+        return objective.coordinates.push(walked.reshape(objective.n_free, -1))
+
+    if step is None:
+        if objective.wrong == 0 and theta.any():
+            yield in_basis(theta)
+        return
+    curvature = objective.curvature()
+    if isinstance(curvature, MatrixCurvature):
+        if curvature.flatness > 1 / _FLAT and (values := curvature.eigen[0])[0] < _FLAT:
+            flat = curvature.eigen[1][:, values < 1e3 * _FLAT]
+            yield in_basis(flat @ (theta @ flat))
+            yield in_basis(step)
+    elif curvature.flattest < _WIDE_FLAT:
+        # Among sparse columns the usual cause is one that only a single class has.
+        moves = in_basis(step)
+        moves[:, 0] = 0.0
+        yield np.where(abs(moves) == abs(moves).max(), moves, 0.0)
+        yield in_basis(step)
+
+
+def _margins(basis: Basis, classes: tuple[Any, ...], direction: Array, block: Block) -> Array:
+    """The most that any row's own class loses to another, and the most that it gains."""
+    assert isinstance(block.target, Coded)
+    scores = np.zeros((len(classes), block.n_rows))
+    scores[-len(direction) :] = passes.scores(block, basis, direction)[0]
+    own = scores[block.target.on(classes), np.arange(block.n_rows)]
+    return np.array([(scores.max(axis=0) - own).max(), (own - scores.min(axis=0)).max()])
+
+
+def splitting_terms(problem: Problem, direction: Array) -> tuple[int, ...]:
+    """The terms that each split off a class alone, or else all those that the direction uses."""
+    assert problem.rows is not None
+    basis = problem.scaled.basis
+    if not problem.is_wide:
+        ends = problem.rows.reduce(partial(_class_ends, basis, problem.classes), np.maximum)
+        high, low = ends[0], -ends[1]
+        # For each class and term, the gap between that class's values and all the others'.
+        gaps = np.array([
+            np.maximum(low[k] - np.delete(high, k, 0).max(axis=0), np.delete(low, k, 0).min(axis=0) - high[k])
+            for k in range(len(high))
+        ]).max(axis=0)  # fmt: skip
+        for alone in (gaps > 0, (gaps == 0) & (high.max(axis=0) > low.min(axis=0))):
+            if alone.any():
+                return tuple(np.flatnonzero(alone).tolist())
+    sizes = np.abs(direction[:, problem.kept] * problem.scaled.spread).max(axis=0)
+    return tuple(term for term in problem.kept[sizes > 1e-6 * sizes.max()].tolist() if term)
+
+
+def _class_ends(basis: Basis, classes: tuple[Any, ...], block: Block) -> Array:
+    """Each term's greatest value in each class, and minus its least."""
+    ends = np.full((2, len(classes), basis.size), -np.inf)
+    for piece in plain.pieces(block, basis):
+        assert isinstance(piece.target, Coded)
+        terms, labels = plain.design(piece, basis)[:-1], piece.target.on(classes)
+        for k in np.unique(labels):
+            own = terms[:, labels == k]
+            ends[:, k] = np.maximum(ends[:, k], [own.max(axis=1), -own.min(axis=1)])
+    return ends

@@ -1,0 +1,183 @@
+"""The first pass: all that one reading of the rows can tell, in a form that merges."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from gradfit.data.block import MAX_LEVELS, Block, Coded, join
+from gradfit.descent import passes, plain
+from gradfit.errors import DataError, NotFiniteError
+from gradfit.maths import sums as summing
+from gradfit.maths.basis import Basis, basis_for
+from gradfit.maths.sums import Sums
+from gradfit.maths.terms import check_size, count_terms, polynomial_terms
+from gradfit.maths.transfer import transfer_matrix
+from gradfit.maths.types import EPSILON, Array
+
+SAMPLE_ROWS = 5000
+_SAMPLE_CELLS = 250_000
+_GUESS_ROWS = 512
+# A basis guessed from a sample is kept if it magnifies the sums' rounding by no more than this.
+_MOST_MAGNIFICATION = 64.0
+
+
+@dataclass(eq=False, slots=True)
+class Survey:
+    sums: Sums
+    # How far, relative to its size, a value of each numeric column may be from the one that was meant.
+    rounding: Array
+    class_weights: dict[Any, float]
+    tally: Counter[Any]
+    sample: Block | None
+    least_weight: float | None  # None if the rows have no weights
+    n_blocks: int = 1
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return tuple(sorted(self.class_weights))
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    degree: int
+    centred: bool
+
+    def measure(self, block: Block) -> Survey:
+        if self.degree > 1:  # even if every column turns out two-valued
+            check_size(count_terms(len(block.columns), len(block.columns), self.degree), self.degree)
+        sample = sample_of(block)
+        with np.errstate(all="ignore"):
+            sums = self._sums(block, sample)
+        return self._survey(block, sums, sample)
+
+    def measure_in(self, block: Block, basis: Basis) -> Survey:
+        """For a few rows, in a basis that is already settled."""
+        return self._survey(block, passes.sums(block, basis), block)
+
+    def _survey(self, block: Block, sums: Sums, sample: Block) -> Survey:
+        class_weights = {}
+        if isinstance(block.target, Coded):
+            class_weights = dict(
+                zip(block.target.levels, _class_weights(block.target, block.weights), strict=True)
+            )
+        least_weight = None if block.weights is None else float(block.weights.min())
+        return Survey(sums, _rounding(block), class_weights, block.tally, sample, least_weight)
+
+    def merge(self, first: Survey, second: Survey) -> Survey:
+        sums = summing.merge(first.sums, second.sums, self.centred)
+        class_weights = dict(first.class_weights)
+        for label, weight in second.class_weights.items():
+            class_weights[label] = class_weights.get(label, 0.0) + weight
+        if max([len(class_weights), *map(len, sums.basis.levels)]) > MAX_LEVELS:
+            raise DataError(
+                f"A text column has more than {MAX_LEVELS:,} different values. Name the features without it."
+            )
+        samples = [
+            sample_of(part.sample, part.sums.n_rows / sums.n_rows)
+            for part in (first, second)
+            if part.sample is not None
+        ]
+        least = first.least_weight, second.least_weight
+        return Survey(
+            sums,
+            np.maximum(first.rounding, second.rounding),
+            class_weights,
+            first.tally + second.tally,
+            join(samples) if len(samples) == 2 else None,
+            min(weight or 1.0 for weight in least) if any(least) else None,
+            first.n_blocks + second.n_blocks,
+        )
+
+    def _sums(self, block: Block, sample: Block) -> Sums:
+        """Guess the basis from the sample, so that finding the centres and ranges takes no pass."""
+        whole = block.n_rows <= _GUESS_ROWS
+        few = block if whole else sample[:: 1 if self.degree > 1 else sample.n_rows // _GUESS_ROWS + 1]
+        raw = plain.raw_columns(few)
+        low, high = raw.min(axis=1), raw.max(axis=1)
+        mean = raw.sum(axis=1) / few.n_rows if few.weights is None else raw @ few.weights / few.weights.sum()
+        terms = polynomial_terms(self._two_valued(block, raw, low, high), self.degree)
+        levels = tuple(category.levels for category in block.categories)
+        n_sparse = 0 if block.sparse is None else block.sparse.shape[1]
+        basis = basis_for(terms, low, high, mean, self.centred, levels, n_sparse)
+        if whole and block.n_rows * basis.size < passes.SMALL_CELLS:
+            return _finite(plain.sums_of(plain.design(block, basis, raw), block.weights, basis, low, high))
+        sums = passes.sums(block, basis)
+        reach = np.maximum(sums.high - basis.center, basis.center - sums.low) * basis.scale
+        if not (
+            reach.max() ** (2 * self.degree) > 1e200 and np.isfinite(sums.high * 0.5 - sums.low * 0.5).all()
+        ):
+            _finite(sums)  # a poor guess cannot be what overflowed
+        mean = sums.column_means()
+        better = basis_for(terms, sums.low, sums.high, mean, self.centred, levels, n_sparse)
+        if self._serves(sums, better):
+            return sums.on(better) if basis.is_curved else sums
+        return _finite(passes.sums(block, better))
+
+    def _serves(self, sums: Sums, better: Basis) -> bool:
+        basis = sums.basis
+        if not (np.isfinite(sums.squares).all() and (abs(np.log2(better.scale / basis.scale)) < 200).all()):
+            return False
+        if basis.is_curved:
+            growth = abs(transfer_matrix(better, basis, sums.low, sums.high)) @ np.sqrt(
+                sums.squares / sums.weight
+            )
+            return bool(growth[: basis.n_polynomial].max() ** 2 < _MOST_MAGNIFICATION)
+        if not self.centred:
+            return True
+        means, squares = (
+            np.append(s[1 : basis.n_polynomial], s[-1]) / sums.weight for s in (sums.linear, sums.squares)
+        )
+        return bool((squares <= _MOST_MAGNIFICATION * (squares - means**2)).all())
+
+    def _two_valued(self, block: Block, raw: Array, low: Array, high: Array) -> tuple[bool, ...]:
+        if self.degree == 1:
+            return (False,) * (len(raw) - 1)
+        suspects = ((raw == low[:, None]) | (raw == high[:, None])).all(axis=1)[:-1].tolist()
+        return tuple(suspect and _has_two_values(block.columns[c]) for c, suspect in enumerate(suspects))
+
+
+def _has_two_values(column: Array) -> bool:
+    return bool(((column == column.min()) | (column == column.max())).all())
+
+
+def _finite(sums: Sums) -> Sums:
+    """A NaN or an infinity shows up in the sums, so it needs no pass of its own."""
+    if not sums.squares.sum() < np.inf:
+        raise NotFiniteError("The rows hold NaN or infinity, or numbers too large to multiply in float64.")
+    return sums
+
+
+def _class_weights(labels: Coded, weights: Array | None) -> list[float]:
+    if weights is None and len(labels.levels) <= 8:
+        return [float(np.count_nonzero(labels.codes == code)) for code in range(len(labels.levels))]
+    return np.bincount(labels.codes, weights, len(labels.levels)).astype(float).tolist()  # type: ignore[no-any-return]
+
+
+def _rounding(block: Block) -> Array:
+    numbers = block.numbers
+    if isinstance(numbers, np.ndarray):
+        return np.full(numbers.shape[1], _rounding_of(numbers.dtype))
+    return np.array([_rounding_of(column.dtype) for column in numbers])
+
+
+@lru_cache
+def _rounding_of(dtype: np.dtype[Any]) -> float:
+    """float64 columns are often computed from others, or typed to 15 digits: allow for several roundings."""
+    return 2 * float(np.finfo(dtype).eps) if dtype.kind == "f" and dtype.itemsize < 8 else 8 * EPSILON
+
+
+def sample_of(block: Block, share: float = 1.0) -> Block:
+    """A copy of evenly spread rows."""
+    most = min(SAMPLE_ROWS, max(_SAMPLE_CELLS * block.n_rows // block.n_cells, 64))
+    return block[_spread_rows(block.n_rows, min(block.n_rows, max(1, int(most * share))))]
+
+
+@lru_cache(maxsize=16)
+def _spread_rows(n_rows: int, count: int) -> Array:
+    """One row from each of `count` equal stretches; the golden ratio keeps a periodic table from aliasing."""
+    edges = np.arange(count + 1) * n_rows // count
+    rows: Array = edges[:-1] + (np.arange(count) * 0.6180339887498949 % 1 * np.diff(edges)).astype(np.intp)
+    return rows

@@ -1,0 +1,158 @@
+"""The preconditioner: coordinates in which the columns are uncorrelated, and which columns depend on others."""
+
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
+
+import numpy as np
+
+from gradfit.data.block import Block
+from gradfit.descent import plain
+from gradfit.descent.problem import Problem
+from gradfit.maths.coordinates import Coordinates
+from gradfit.maths.types import EPSILON, Array
+
+# The rounding in a sum over the rows, as a share of its terms' size. Measured: under 3 EPSILON.
+SUM_ROUNDING = 8 * EPSILON
+# At this size a careful look at the rows costs less than the rest of the call.
+TINY_CELLS = 1 << 13
+# However coarse the inputs, a direction in which they vary this much is real.
+_MOST_INPUT_NOISE = 1e-3
+
+
+@dataclass(eq=False, slots=True)
+class Whitening:
+    """With theta = rotation @ w, the squared cost is (w w - 2 w moment + constant) / 2."""
+
+    rotation: Array
+    root: Array  # the way back: w = root @ theta
+    moment: Array
+    flatness: float  # at least the inverse of the least curvature
+    # The share of any error in theta that a step leaves, since the curvature is itself rounded.
+    contraction: float
+    determined: Array | None = None
+    dependent: Array | None = None
+    # Whether the sums could not tell if a direction is dependent, and the rows were not there to ask.
+    in_doubt: bool = False
+
+
+def inverse_root(matrix: Array) -> tuple[Array, Array, float]:
+    """L and the inverse of its transpose, where L L' is the matrix, and a bound on its inverse's norm."""
+    try:
+        lower = np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return matrix, matrix, np.inf
+    inverse = _upper_inverse(lower.T)
+    with np.errstate(over="ignore", invalid="ignore"):
+        bound = float(np.vdot(inverse, inverse))
+        if len(matrix) > 30:  # the trace is loose for many columns; this bound is tight for unrelated ones
+            bound = min(bound, float(np.abs(inverse @ inverse.T).sum(axis=0).max()))
+    return lower, inverse, bound if bound == bound else np.inf
+
+
+def _upper_inverse(upper: Array) -> Array:
+    """By halves: NumPy has no triangular inverse, and small jobs do not load SciPy."""
+    if (half := len(upper) // 2) < 24:
+        return np.linalg.inv(upper)
+    inverse = np.zeros(upper.shape)
+    first = inverse[:half, :half] = _upper_inverse(upper[:half, :half])
+    last = inverse[half:, half:] = _upper_inverse(upper[half:, half:])
+    inverse[:half, half:] = -(first @ upper[:half, half:]) @ last
+    return inverse
+
+
+def whiten(problem: Problem, gram: Array, moment: Array) -> Whitening:
+    sums, scaled, size = problem.sums, problem.scaled, len(gram)
+    # Centring a term whose mean dwarfs its spread magnifies the rounding of its sums.
+    magnified = sums.squares[scaled.kept] * (scaled.factor**2 / sums.weight)
+    rounding = SUM_ROUNDING * max(float(magnified.max()), 1.0)
+    noise = _input_noise(problem, magnified)
+    is_tiny = sums.n_rows * size <= TINY_CELLS
+    # On a tiny table the standard errors should have 12 digits too.
+    most_contraction = 1e-12 if is_tiny and problem.rows is not None else 1e-7
+    if sums.n_rows >= size:
+        lower, rotation, flatness = inverse_root(gram)
+        if rounding * flatness < most_contraction and flatness * noise.dot(noise) < 1:
+            return Whitening(rotation, lower.T, moment.dot(rotation), flatness, rounding * flatness)
+    if problem.rows is None:
+        return _from_sums_alone(problem, gram, moment, rounding, noise)
+    if is_tiny or sums.n_rows <= 2 * size:
+        rows = problem.rows.reduce(partial(_weighted_rows, scaled), _stacked) / np.sqrt(sums.weight)
+        return _from_root(problem, rows[:, :-1], rows[:, -1], noise)
+    # Whiten with what the sums can tell, and sum again: the flat directions then have digits of their own.
+    curvatures, directions = np.linalg.eigh(gram)
+    widths = np.sqrt(np.maximum(curvatures, rounding))
+    again = problem.rows.reduce(partial(_gram_again, scaled.rotated(directions / widths)), add) / sums.weight
+    curvatures, turns = np.linalg.eigh(again[:-1, :-1])
+    lengths = np.sqrt(np.maximum(curvatures, EPSILON))
+    root = (turns * lengths).T @ (directions * widths).T
+    return _from_root(problem, root, again[-1, :-1] @ turns / lengths, noise)
+
+
+def _input_noise(problem: Problem, magnified: Array) -> Array:
+    """For each scaled term, the variation that rounding alone would give it."""
+    sums, scaled = problem.sums, problem.scaled
+    basis = sums.basis
+    noise = np.zeros(basis.size)
+    # The powers of a single column are exact functions of it, however it was rounded.
+    if basis.n_columns > 1 or basis.size > basis.n_polynomial:
+        of_columns = problem.survey.rounding * (abs(basis.center * basis.scale)[:-1] + 0.5)
+        noise[1 : basis.n_columns + 1] = of_columns
+        if basis.is_curved:
+            noise[: basis.n_polynomial] = [sum(of_columns[c] for c, _ in m) for m in basis.terms.monomials]
+    arithmetic = 256 * EPSILON * np.sqrt(magnified + 1)
+    combined: Array = np.minimum(noise[scaled.kept] * scaled.factor, _MOST_INPUT_NOISE) + arithmetic
+    return combined
+
+
+def _from_root(problem: Problem, root: Array, target: Array, noise: Array) -> Whitening:
+    """From any F with F'F the scaled Gram matrix, and t with F't the moment."""
+    left, lengths, directions = np.linalg.svd(root, full_matrices=False)
+    real = lengths > np.sqrt(directions**2 @ noise**2)
+    whitening = _on_directions(problem, lengths, directions, real, target @ left)
+    whitening.contraction = min(SUM_ROUNDING * lengths[0] * whitening.flatness**0.5, 0.5)
+    return whitening
+
+
+def _from_sums_alone(
+    problem: Problem, gram: Array, moment: Array, rounding: float, noise: Array
+) -> Whitening:
+    curvatures, columns = np.linalg.eigh(gram)
+    lengths, directions = np.sqrt(np.maximum(curvatures[::-1], EPSILON**2)), columns.T[::-1]
+    real = lengths**2 > np.maximum(4 * rounding * lengths[0] ** 2, directions**2 @ noise**2)
+    whitening = _on_directions(problem, lengths, directions, real, directions @ moment / lengths)
+    whitening.contraction = rounding * whitening.flatness
+    whitening.in_doubt = real.sum() < min(np.count_nonzero(problem.scaled.factor), problem.sums.n_rows)
+    return whitening
+
+
+def _on_directions(
+    problem: Problem, lengths: Array, directions: Array, real: Array, moment: Array
+) -> Whitening:
+    """Keeping to the real directions gives the least-norm solution, which is where descent itself goes."""
+    determined = directions[real] * (problem.scaled.factor > 0)
+    kept = lengths[real]
+    flatness = float(kept[-1]) ** -2 if len(kept) else 1.0
+    whitening = Whitening(determined.T / kept, determined * kept[:, None], moment[real], flatness, 0.0)
+    if len(kept) < directions.shape[1]:
+        # A direction that is flat only up to rounding leans that little on innocent columns.
+        leaning = 10 * lengths[~real].max(initial=0.0) * flatness**0.5
+        whitening.determined = determined
+        whitening.dependent = 1 - (determined**2).sum(axis=0) > min(max(leaning, 1e-6), 0.03) ** 2
+    return whitening
+
+
+def _weighted_rows(coordinates: Coordinates, block: Block) -> Array:
+    rows = plain.design(block, coordinates.basis)
+    target = (rows[-1] - coordinates.target_mean) / coordinates.target_spread
+    walked = np.concatenate([coordinates.pull_rows(rows[:-1]), target[None]])
+    return (walked if block.weights is None else walked * np.sqrt(block.weights, dtype=np.float64)).T
+
+
+def _stacked(first: Array, second: Array) -> Array:
+    return np.concatenate([first, second])
+
+
+def _gram_again(coordinates: Coordinates, block: Block) -> Array:
+    pieces = (_weighted_rows(coordinates, piece) for piece in plain.pieces(block, coordinates.basis))
+    return reduce(add, (rows.T @ rows for rows in pieces))  # type: ignore[no-any-return]

@@ -1,0 +1,207 @@
+"""scikit-learn estimators: thin wrappers around the same fit."""
+
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from gradfit.data import inputs
+from gradfit.data.arrays import open_arrays
+from gradfit.data.source import Source
+from gradfit.data.tables.options import ReadOptions
+from gradfit.descent.settings import Options
+from gradfit.descent.survey import Surveyor
+from gradfit.errors import DataError, DivergedError, NotFiniteError, OptionError
+from gradfit.maths.types import Array
+from gradfit.model import predicting
+from gradfit.model.fitting import fit_source, fit_survey, survey_of, warned
+from gradfit.model.options import FitOptions, checked_options
+from gradfit.model.result import Fit
+
+_PARAMETERS = tuple(field.name for field in fields(Options))
+
+
+def _is_plain(values: Any, ndim: int, kinds: str = "fiub") -> bool:
+    """Arrays that scikit-learn's checks would pass as they are, at more than the cost of a small fit."""
+    return (
+        type(values) is np.ndarray and values.ndim == ndim and values.size > 0 and values.dtype.kind in kinds
+    )
+
+
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "shape") and inputs.is_table(X)
+
+
+class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
+    """The parameters are the fields of `Options`."""
+
+    _loss: str
+    result_: Fit
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        options = self._options()
+        vars(self).pop("result_", None)
+        return self._keep(fit_source(self._open(X, y, sample_weight, options, reset=True), options))
+
+    def predict(self, X: Any) -> Any:
+        model = self._fitted().model
+        return self._apply(X, lambda scores, block: model.predictions_from(scores, block, None, 0.95))
+
+    @property
+    def n_iter_(self) -> int:
+        return self._fitted().n_iter
+
+    @property
+    def loss_curve_(self) -> Array:
+        """The cost at the start and after each step, in the walked units."""
+        return self._fitted().history.cost
+
+    def _split_theta(self) -> tuple[Array, Array]:
+        result = self._fitted()
+        theta = np.atleast_2d(result.theta)
+        return (theta[:, 0], theta[:, 1:]) if result.options.fit_intercept else (np.zeros(len(theta)), theta)
+
+    def _options(self) -> FitOptions:
+        given = {name: getattr(self, name) for name in _PARAMETERS}
+        if isinstance(seed := self.random_state, np.random.RandomState):
+            given["random_state"] = seed.randint(2**31)
+        return checked_options(given | {"loss": self._loss})
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        if _is_plain(X, 2) and not hasattr(self, "feature_names_in_"):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
+        if _is_frame(X) and min(X.shape):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+
+    def _open(self, X: Any, y: Any, weights: Any, options: FitOptions, reset: bool) -> Source:
+        if y is None:
+            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        X, y = self._checked(X, reset), self._checked_target(y)
+        if not _is_frame(X):
+            return open_arrays(X, y, weights, self._loss, options.degree != 1)
+        from gradfit.data.tables.opening import open_table
+
+        return open_table(X, y, None, weights, loss=self._loss, reading=ReadOptions(), strict=True)
+
+    def _checked_target(self, y: Any) -> Any:
+        return y if _is_plain(y, 1) else column_or_1d(y, warn=True)
+
+    def _keep(self, result: Fit) -> Self:
+        if result.status == "diverged":
+            raise DivergedError(result.diagnosis)
+        self.result_ = warned(result)
+        return self
+
+    def _fitted(self) -> Fit:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.result_
+
+    def _apply(self, X: Any, finish: predicting.Finish) -> Any:
+        model = self._fitted().model
+        X = self._checked(X, reset=False)
+        results = predicting.apply(model, X, finish, {})
+        if (
+            _is_frame(X)
+            and (np.equal(results, None) if results.dtype == object else results != results).any()
+        ):  # type: ignore[call-overload]
+            raise NotFiniteError("X has NaN or infinity. Drop those rows, or fill them in.")
+        return results
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "result_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class GDRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """Linear and polynomial regression. Its parameters are the options of `gradfit.fit`, less `loss`.
+
+    Once fitted it has `coef_` (one for each term), `intercept_`, `n_iter_`, `loss_curve_`, and the whole
+    `Fit` as `result_`.
+    """
+
+    _loss = "squared"
+
+    @property
+    def coef_(self) -> Array:
+        return self._split_theta()[1][0]  # type: ignore[no-any-return]
+
+    @property
+    def intercept_(self) -> float:
+        return float(self._split_theta()[0][0])
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. The result is that of `fit` on all the rows so far, of which only sums are kept."""
+        options = self._options()
+        if options.degree == "auto":
+            raise OptionError("degree='auto' needs all the rows at once. Call fit, or name a degree.")
+        if sample_weight is not None and np.size(sample_weight) and not np.any(sample_weight):
+            return self
+        origin = self.result_.origin if self.__sklearn_is_fitted__() else None
+        source = self._open(X, y, sample_weight, options, reset=origin is None)
+        survey = survey_of(source, options)
+        if origin is None:
+            return self._keep(fit_survey(survey, source, source, options))
+        before = self.result_
+        if (before.degree, before.options.fit_intercept) != (options.degree, options.fit_intercept):
+            raise OptionError(
+                "degree and fit_intercept cannot change between calls of partial_fit. Call fit."
+            )
+        survey = Surveyor(before.degree, options.fit_intercept).merge(origin.problem.survey, survey)
+        return self._keep(fit_survey(survey, source, None, options))
+
+
+class GDClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """Logistic and softmax regression, with no penalty unless one is asked for.
+
+    Its parameters are the options of `gradfit.fit`, less `loss`. Once fitted it has `classes_`, `coef_`,
+    `intercept_`, `n_iter_`, `loss_curve_`, and the whole `Fit` as `result_`.
+    """
+
+    _loss = "logistic"
+
+    @property
+    def classes_(self) -> Array:
+        return self._fitted().model.labels
+
+    @property
+    def coef_(self) -> Array:
+        return self._split_theta()[1]
+
+    @property
+    def intercept_(self) -> Array:
+        return self._split_theta()[0]
+
+    def decision_function(self, X: Any) -> Any:
+        """The log-odds of the later class; with more than two, a score for each."""
+        model = self._fitted().model
+        return self._apply(
+            X, lambda scores, _: scores[0] if len(scores) == 1 else model.class_scores(scores).T
+        )
+
+    def predict_proba(self, X: Any) -> Any:
+        model = self._fitted().model
+        return self._apply(X, lambda scores, _: model.probabilities_from(scores))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _checked_target(self, y: Any) -> Any:
+        y = super()._checked_target(y)
+        if y.dtype.kind not in "iubU" and not (
+            y.dtype.kind == "f" and (np.floor(y) == y).all() and np.isfinite(y).all()
+        ):
+            check_classification_targets(y)
+        return y

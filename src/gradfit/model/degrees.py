@@ -1,0 +1,158 @@
+"""`degree="auto"`: the simplest degree within one standard error of the best cross-validated one."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from gradfit.data.arrays import ArraySource
+from gradfit.data.block import Block, Coded, join
+from gradfit.data.source import Source
+from gradfit.descent import passes
+from gradfit.descent.optimum import find_optimum
+from gradfit.descent.problem import Problem
+from gradfit.descent.question import Question
+from gradfit.descent.settings import Options
+from gradfit.descent.survey import Survey, Surveyor
+from gradfit.errors import DataError
+from gradfit.maths.sums import Sums
+from gradfit.maths.terms import MAX_TERMS, count_terms
+from gradfit.maths.types import Array
+from gradfit.model.outcome import DegreeScore
+from gradfit.model.terms import kept_terms
+
+N_FOLDS = 5
+TOP_DEGREE = 10
+# Logistic loss has no sums to share between degrees, so its folds come from this many rows at most.
+_MOST_LOGISTIC_ROWS = 50_000
+_PIECE_CELLS = 1 << 22
+
+
+def choose_degree(source: Source, options: Options) -> tuple[int, tuple[DegreeScore, ...], tuple[str, ...]]:
+    """The degree, every degree's scores, and notes for the summary."""
+    linear = Surveyor(1, options.fit_intercept)
+    survey = source.reduce(linear.measure, linear.merge)
+    n_rows = survey.sums.n_rows
+    if n_rows < N_FOLDS:
+        raise DataError(f"degree='auto' needs at least {N_FOLDS} rows, one for each fold. Name a degree.")
+    stride = -(-n_rows // _MOST_LOGISTIC_ROWS) if survey.classes else 1
+    top = _top_degree(survey, n_rows // stride)
+    if top == 1 or len(survey.classes) == 1:
+        return 1, (), ("Only degree 1 fits these rows and columns within the limit on terms.",)
+    folds = _Folds(options.random_state, Surveyor(top, options.fit_intercept))
+    plain = Options(scale=options.scale, l1=options.l1, l2=options.l2, fit_intercept=options.fit_intercept)
+    errors = (
+        _log_losses(source, folds, plain, stride) if survey.classes else _squared_errors(source, folds, plain)
+    )
+    scores = tuple(
+        DegreeScore(
+            degree, *by_fold.mean(axis=0).tolist(), float(by_fold[:, 1].std(ddof=1)) / math.sqrt(len(by_fold))
+        )
+        for degree, by_fold in enumerate(errors, 1)
+    )
+    if not scores:
+        return 1, (), ("The degree is 1, since a line already separates the classes in some fold.",)
+    best = min(scores, key=lambda score: score.validation)
+    chosen = next(
+        score.degree for score in scores if score.validation <= best.validation + best.standard_error
+    )
+    return chosen, scores, (f"The degree was chosen on one row in {stride}.",) * (stride > 1)
+
+
+def _top_degree(survey: Survey, n_rows: int) -> int:
+    basis = survey.sums.basis
+    assert survey.sample is not None
+    n_two_valued = sum(len(np.unique(column)) <= 2 for column in survey.sample.columns)
+    # A fold must have more rows than the model has terms.
+    room = min(MAX_TERMS, n_rows - -(-n_rows // N_FOLDS) - 2) - (
+        basis.size - basis.n_polynomial - len(basis.levels)
+    )
+    counts = [count_terms(basis.n_columns, n_two_valued, degree) for degree in range(1, TOP_DEGREE + 1)]
+    return max(1, sum(before < count <= room for before, count in zip([0, *counts], counts, strict=False)))
+
+
+@dataclass
+class _Folds:
+    seed: int | None
+    surveyor: Surveyor
+
+    def __post_init__(self) -> None:
+        self.key = np.random.default_rng(self.seed).integers(2**63, dtype=np.uint64)
+
+    def of(self, block: Block) -> Array:
+        """Each run of five rows is dealt round from a hashed start: even, and the same for any block size."""
+        runs, places = np.divmod(np.arange(block.start, block.start + block.n_rows, dtype=np.uint64), N_FOLDS)
+        mixed = (runs + self.key) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+        folds: Array = ((mixed >> np.uint64(33)) + places) % np.uint64(N_FOLDS)
+        return folds
+
+    def measure(self, block: Block) -> dict[int, Survey]:
+        step = max(1024, _PIECE_CELLS * block.n_rows // block.n_cells)
+        return reduce(
+            self.merge, (self._measure(block[at : at + step]) for at in range(0, block.n_rows, step))
+        )
+
+    def _measure(self, block: Block) -> dict[int, Survey]:
+        folds = self.of(block)
+        rows = {fold: np.flatnonzero(folds == fold) for fold in range(N_FOLDS)}
+        return {f: replace(self.surveyor.measure(block[r]), sample=None) for f, r in rows.items() if len(r)}
+
+    def merge(self, first: dict[int, Survey], second: dict[int, Survey]) -> dict[int, Survey]:
+        return first | {
+            f: self.surveyor.merge(first[f], part) if f in first else part for f, part in second.items()
+        }
+
+
+def _squared_errors(source: Source, folds: _Folds, options: Options) -> Iterator[Array]:
+    """For each degree, the training and validation error of each fold, all from one pass."""
+    surveys = list(source.reduce(folds.measure, folds.merge).values())
+    whole = reduce(folds.surveyor.merge, surveys)
+    basis = whole.sums.basis
+    held_out = [survey.sums.on(basis) for survey in surveys]
+    training = [reduce(Sums.plus, [s for s in held_out if s is not out] or [out]) for out in held_out]
+    kept = kept_terms(source.schema, basis, options.fit_intercept)
+    # Errors under the sums' own rounding are all alike, so that exact data gets its true degree.
+    floor = 1e-13 * whole.sums.squares[-1] / whole.sums.weight
+    for count in basis.terms.counts[1:]:
+        terms, errors = kept[(kept < count) | (kept >= basis.n_polynomial)], []
+        for train, test in zip(training, held_out, strict=True):
+            problem = Problem(replace(whole, sums=train), terms, options, None)
+            residual = np.append(find_optimum(problem).coefficients.rounded()[0], -1.0)
+            tested = test if problem.sums is train else test.on(problem.sums.basis)
+            errors.append([residual @ s.gram @ residual / s.weight for s in (problem.sums, tested)])
+        yield np.maximum(errors, floor) / basis.scale[-1] ** 2
+
+
+def _log_losses(source: Source, folds: _Folds, options: Options, stride: int) -> Iterator[Array]:
+    """As `_squared_errors`, but from the rows, until the degree separates the classes."""
+    rows = source.reduce(partial(_thinned, stride), lambda first, second: join([first, second]))
+    assert isinstance(rows.target, Coded)
+    rows = replace(rows, target=rows.target.trimmed(), start=0)
+    fold_of = folds.of(rows)
+    splits = [
+        (rows[np.flatnonzero(fold_of != f)], rows[np.flatnonzero(fold_of == f)]) for f in range(N_FOLDS)
+    ]
+    for degree in range(1, folds.surveyor.degree + 1):
+        errors = []
+        for train, test in splits:
+            survey = replace(folds.surveyor, degree=degree).measure(train)
+            if not all(survey.class_weights.values()):
+                raise DataError("A class has too few rows to appear in every fold. Name a degree.")
+            kept = kept_terms(source.schema, survey.sums.basis, options.fit_intercept)
+            problem = Problem(survey, kept, options, ArraySource(train, source.schema))
+            optimum = find_optimum(problem)
+            if optimum.status == "separated":
+                return
+            question = Question(problem.scaled, problem.classes, optimum.theta.reshape(problem.n_free, -1))
+            weight = test.n_rows if test.weights is None else test.weights.sum()
+            errors.append([optimum.loss, passes.totals(question, test).cost / weight])
+        yield np.array(errors)
+
+
+def _thinned(stride: int, block: Block) -> Block:
+    # The golden ratio's multiples spread evenly, and do not fall in step with rows that alternate by class.
+    spread = np.arange(block.start, block.start + block.n_rows) * 0.6180339887498949 % 1
+    return block[np.flatnonzero(spread * stride < 1)]

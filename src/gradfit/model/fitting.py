@@ -1,0 +1,99 @@
+"""`fit`: open the data, read it once, descend, and warn if the result needs a second look."""
+
+import os
+import sys
+import warnings
+from dataclasses import replace
+from typing import Any
+
+from gradfit.data.inputs import READING_OPTIONS, open_source
+from gradfit.data.schema import Description
+from gradfit.data.source import Source
+from gradfit.descent.optimum import find_optimum
+from gradfit.descent.problem import Problem
+from gradfit.descent.survey import Survey, Surveyor
+from gradfit.errors import (
+    ConvergenceWarning,
+    DataError,
+    DependentColumnsWarning,
+    SeparationWarning,
+    printable,
+)
+from gradfit.model.assembly import assemble, dependence_note
+from gradfit.model.options import FitOptions, checked_options
+from gradfit.model.result import Fit
+from gradfit.model.terms import kept_terms
+
+
+def fit(data: Any, target: Any = None, *, features: Any = None, weights: Any = None, **options: Any) -> Fit:
+    """Fit a line, a polynomial or a logistic model by gradient descent.
+
+    `data` is a path, a glob or a frame, and then `target`, `features` and `weights` name its columns; by
+    default the target is the last column and the features are the rest. Or `data` is an array X, dense or
+    sparse, and then `target` is y. The options are those of `gradfit fit --help`, with underscores.
+
+    >>> gradfit.fit([1, 2, 3], [3, 5, 7]).equation()
+    'y = 1 + 2 * x1'
+    """
+    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    checked = checked_options(options, READING_OPTIONS)
+    source = open_source(data, target, features, weights, checked.loss, reading, checked.degree != 1)
+    return warned(fit_source(source, checked))
+
+
+def fit_source(source: Source, options: FitOptions) -> Fit:
+    try:
+        if options.degree != "auto":
+            return fit_survey(survey_of(source, options), source, source, options)
+        from gradfit.model.degrees import choose_degree
+
+        degree, scores, notes = choose_degree(source, options)
+        chosen = replace(options, degree=degree)
+        result = fit_survey(survey_of(source, chosen), source, source, chosen)
+        result.options, result.outcome.degree_scores = options, scores
+        result.outcome.notes += notes
+        return result
+    finally:
+        source.close()
+
+
+def survey_of(source: Source, options: FitOptions) -> Survey:
+    surveyor = Surveyor(int(options.degree), options.fit_intercept)
+    return source.reduce(surveyor.measure, surveyor.merge)
+
+
+def fit_survey(survey: Survey, source: Source, rows: Source | None, options: FitOptions) -> Fit:
+    """`source` describes the table. `rows` is None where they cannot all be read again."""
+    description = source.describe(survey.tally, survey.sums.basis.levels, survey.classes)
+    _check_classes(description)
+    kept = kept_terms(description.schema, survey.sums.basis, options.fit_intercept)
+    problem = Problem(survey, kept, options, rows)
+    optimum = find_optimum(problem if options.optimizer == "auto" else problem.for_auto())
+    return assemble(problem, optimum, description, options)
+
+
+def _check_classes(description: Description) -> None:
+    target = description.schema.target
+    if target.kind == "category" and len(target.labels) < 2:
+        raise DataError(
+            f"The target {printable(target.name)} has only one class, {target.labels[0]!r}. "
+            "Classification needs rows of at least two."
+        )
+
+
+def warned(result: Fit) -> Fit:
+    if result.dependent:
+        _warn(dependence_note(result.dependent), DependentColumnsWarning)
+    if result.status == "separated":
+        _warn(result.diagnosis, SeparationWarning)
+    elif result.status == "diverged" or result.stopped_unasked:
+        _warn(result.diagnosis, ConvergenceWarning)
+    return result
+
+
+def _warn(message: str, category: type[Warning]) -> None:
+    """At the user's own line."""
+    package, frame, level = os.path.dirname(os.path.dirname(__file__)) + os.sep, sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,76 @@
+"""Other descents on a fit's own cost, and that cost at any point, with no need for the table."""
+
+from copy import copy
+from typing import Any
+
+from gradfit.data.arrays import ArraySource
+from gradfit.data.block import Coded
+from gradfit.data.schema import Description
+from gradfit.descent.landscape import Landscape
+from gradfit.descent.optimum import find_optimum
+from gradfit.descent.problem import Problem
+from gradfit.descent.settings import Options
+from gradfit.descent.survey import Surveyor, sample_of
+from gradfit.errors import GradfitError
+from gradfit.model.assembly import assemble
+from gradfit.model.options import checked_options
+from gradfit.model.result import Fit
+
+
+class Stage:
+    """A fit's problem, ready to be walked again.
+
+    Squared loss has its sums, which stand for all the rows. Other costs need rows, and get the sample.
+    """
+
+    def __init__(self, fit: Fit, most_rows: int = 5000) -> None:
+        if fit.origin is None:
+            raise GradfitError("A loaded model keeps no descent to draw. Fit the table again.")
+        self.fit, self.problem, self.optimum = fit, fit.origin.problem, fit.origin.optimum
+        self.rows: ArraySource | None = None
+        self.n_rows = fit.n_rows
+        if self.problem.classes or self.problem.is_wide:
+            self._use_sample(most_rows)
+
+    @property
+    def can_walk_raw(self) -> bool:
+        """A penalty on standardised powers is not a penalty on each raw power, so it has no raw landscape."""
+        problem = self.problem
+        return not (problem.penalised and problem.penalises_scaled and problem.sums.basis.is_curved)
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.n_rows < self.fit.n_rows
+
+    def _use_sample(self, most_rows: int) -> None:
+        problem, sample = self.problem, self.fit.sample
+        if sample is None:
+            raise GradfitError("A pickled fit keeps no rows, which this picture needs. Fit the table again.")
+        sample = sample if sample.n_rows <= most_rows else sample_of(sample, most_rows / 5000)
+        self.rows, self.n_rows = ArraySource(sample, self.fit.schema), sample.n_rows
+        if not self.is_sampled:
+            return
+        # The sample is put in the whole table's basis and scaled units, so that both paths share their axes.
+        basis = problem.survey.sums.basis
+        if isinstance(sample.target, Coded):
+            sample.target = Coded(sample.target.on(problem.classes), problem.classes)
+        survey = Surveyor(basis.terms.degree, problem.scaled.has_intercept).measure_in(sample, basis)
+        survey.class_weights = {label: weight or 0.5 for label, weight in survey.class_weights.items()}
+        self.problem = Problem(survey, problem.kept, problem.for_auto().options, self.rows, problem.scaled)
+        self.optimum = find_optimum(self.problem)
+
+    def landscape(self, scale: bool = True) -> Landscape:
+        """The cost in scaled or raw coordinates: `.objective`, `.best`, `.least_cost`, `.valley`..."""
+        return Landscape(self._posed(self.problem.options), self.optimum, scale)
+
+    def replay(self, **options: Any) -> Fit:
+        """The fit that these descent options give, by default plain descent. It warns of nothing."""
+        kept = {name: getattr(self.fit.options, name) for name in ("l1", "l2", "fit_intercept")}
+        checked = checked_options({"optimizer": "gd", "degree": self.fit.degree, **kept, **options})
+        return assemble(self._posed(checked), self.optimum, Description(self.fit.schema), checked)
+
+    def _posed(self, options: Options) -> Problem:
+        """The penalty keeps the meaning that the fit's own `scale` gave it, whichever way the replay walks."""
+        problem = copy(self.problem)
+        problem.options, problem.rows = options, self.rows
+        return problem
