@@ -1,0 +1,1 @@
+"""Tables with named columns: frames in memory, and files read block by block."""

@@ -1,0 +1,149 @@
+"""The cells of one column, read by its rule as numbers or as words."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gradfit.data.tables.markers import Markers
+from gradfit.data.tables.names import fold
+from gradfit.data.tables.plan import Field, Rule
+from gradfit.data.tables.table import Cells, Chunk, Words
+from gradfit.errors import DataError
+from gradfit.maths.types import Array
+
+if TYPE_CHECKING:
+    import polars as pl
+
+TRUTHS = {"false": 0.0, "true": 1.0}
+CURRENCY = "currency"
+
+
+class BadCellError(DataError):
+    """A cell that its column's rule cannot read."""
+
+
+class OtherRuleError(BadCellError):
+    """Another rule would read the cell, so the first rows may have given the wrong idea of the column."""
+
+    column: str
+
+
+def as_words(cells: Cells) -> Words:
+    if isinstance(cells, Words):
+        return cells
+    if isinstance(cells, np.ndarray):
+        values, codes = np.unique(cells, return_inverse=True)
+        if cells.dtype.kind == "M":
+            texts = np.datetime_as_string(values, unit="auto").tolist()
+        else:
+            texts = [str(whole_if_possible(value)) for value in values.tolist()]
+        return Words(np.where(cells == cells, codes, -1), texts)
+    import polars as pl
+
+    distinct = cells.drop_nulls().unique()
+    places = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
+    return Words(places.to_numpy(), distinct.to_list())
+
+
+def whole_if_possible(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def read_words(cells: Cells, markers: Markers | None) -> Words:
+    """The words, with the markers of a missing cell taken for what they mean."""
+    words = as_words(cells)
+    hidden = [markers.hides_word(value) for value in words.values] if markers else []
+    if not any(hidden):
+        return words
+    recoded = np.append(np.where(hidden, -1, np.arange(len(hidden))), -1)
+    return Words(recoded[words.codes], words.values)
+
+
+def read_numbers(chunk: Chunk, field: Field, markers: Markers, tally: Counter[Any]) -> Array:
+    """The column as numbers, NaN where a cell is missing. An array of numbers is handed on untouched."""
+    cells = chunk.column(field.position)
+    if isinstance(cells, np.ndarray):
+        numbers = _from_array(cells, chunk, field)
+    else:
+        numbers = _from_text(cells, chunk, field, markers, tally)
+    if markers.numbers and (marked := np.isin(numbers, markers.numbers)).any():
+        return np.where(marked, np.nan, numbers)
+    return numbers
+
+
+def _from_array(cells: Array, chunk: Chunk, field: Field) -> Array:
+    is_date = cells.dtype.kind == "M"
+    if is_date != (field.rule.form == "date") and (present := cells == cells).any():
+        raise _bad_cell(chunk, int(present.argmax()), field, str(cells[present.argmax()]))
+    if is_date:
+        return (cells - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+    return cells.view(np.uint8) if cells.dtype.kind == "b" and field.kind != "category" else cells
+
+
+def _from_text(
+    cells: "Words | pl.Series", chunk: Chunk, field: Field, markers: Markers, tally: Counter[Any]
+) -> Array:
+    import polars as pl
+
+    from gradfit.data.tables.numbers import currencies
+
+    rule = field.rule
+    if rule.form != "number":  # few values, each costly to read
+        cells = as_words(cells)
+    text = pl.Series(cells.values, dtype=pl.String) if isinstance(cells, Words) else cells
+    numbers = parse(text, rule)
+    unread = np.isnan(numbers) & text.is_not_null().to_numpy()
+    if unread.any():
+        strays = [cell for cell in text.filter(unread).unique() if not markers.hides_number(cell)]
+        unread = text.is_in(strays).fill_null(False).to_numpy()
+    if rule.form == "number" and not rule.bare:
+        tally.update((CURRENCY, field.name, sign) for sign in currencies(text.filter(~np.isnan(numbers))))
+    if isinstance(cells, Words):
+        numbers, unread = np.append(numbers, np.nan)[cells.codes], np.append(unread, False)[cells.codes]
+    if unread.any():
+        row = int(unread.argmax())
+        raise _bad_cell(chunk, row, field, text[int(cells.codes[row]) if isinstance(cells, Words) else row])
+    return numbers
+
+
+def parse(text: "pl.Series", rule: Rule) -> Array:
+    from gradfit.data.tables.dates import parse_dates
+    from gradfit.data.tables.numbers import parse_numbers
+
+    if rule.form == "date":
+        return parse_dates(text, rule.date_order)
+    if rule.form == "boolean":
+        truths = {**TRUTHS, "0": 0.0, "1": 1.0}
+        return np.array([truths.get(fold(cell), np.nan) for cell in text], float)
+    return parse_numbers(text, rule.decimal, rule.unit)
+
+
+def _bad_cell(chunk: Chunk, row: int, field: Field, cell: str) -> BadCellError:
+    import polars as pl
+
+    rule = field.rule
+    wanted = {"date": "a date", "boolean": "true or false"}.get(rule.form, "a number")
+    found = f"Column {field.name!r} has {cell.strip()[:80]!r} in {chunk.place(row)}"
+    if rule.form == "date":
+        others = {f"--date-order {order}": Rule("date", date_order=order) for order in ("dmy", "mdy", "ymd")}
+    else:
+        others = {f"--decimal {mark}": Rule(decimal=mark, unit=rule.unit) for mark in ("point", "comma")}
+    flags = [flag for flag, other in others.items() if not np.isnan(parse(pl.Series([cell]), other)[0])]
+    error: BadCellError
+    if flags and rule.form != "boolean":
+        error = OtherRuleError(
+            f"{found}, which is not {wanted} as this column is being read. Write all its cells the same way, "
+            f"or pass {' or '.join(flags)}."
+        )
+    elif field.kind == "category":
+        error = OtherRuleError(
+            f"{found}, where the other cells are {wanted}. Correct it, or list it in --missing."
+        )
+    else:
+        return BadCellError(
+            f"{found}, which is not {wanted}. Correct the cell or delete its row; list it in --missing if it "
+            "marks a gap; or name the column in --categories if it holds labels."
+        )
+    error.column = field.name
+    return error

@@ -1,0 +1,199 @@
+"""Splitting text into fields: by Polars where it is regular, and by the csv module where it is not."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from gradfit.data.tables.grid import GridChunk, GridTable, empty_rows, holds_only_data, sifted
+from gradfit.data.tables.layout import COMMENT, SAMPLE_RECORDS, Record, commonest, is_value
+from gradfit.data.tables.options import SEPARATORS
+from gradfit.data.tables.table import Hint
+from gradfit.errors import DataError
+
+
+def count_byte(data: bytes, character: str) -> int:
+    """As `bytes.count`, several times faster."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def records(text: str, separator: str, first_line: int = 1, label: str | None = None) -> Iterator[Record]:
+    """The rows of a text. With a label for messages, broken quotes are an error; without, they are let by."""
+    if separator == " ":
+        text = _squeezed(text.encode()).decode()
+    elif '" ' in text:
+        text = re.sub(rf'" +(?={re.escape(separator)}|\n)', '"', text)
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=label is not None
+    )
+    line = first_line
+    try:
+        for cells in reader:
+            if separator == " " and cells and re.match(COMMENT, cells[0]):
+                cells[:2] = [" ".join(cells[:2])]
+            yield Record(line, first_line + reader.line_num - 1, [cell.strip() for cell in cells])
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        if label is not None:
+            raise DataError(
+                f"Cannot split line {line} of {label} into fields ({error}). Close any open quote, double "
+                f"the quotes inside a quoted field, and keep each field under {csv.field_size_limit():,} "
+                "characters."
+            ) from None
+
+
+def find_separator(text: str) -> str:
+    """The separator that gives the most rows the same number of fields; of equals, the rarest in prose."""
+    best, best_score = ",", 0
+    for separator in SEPARATORS.values():
+        if separator not in text and (separator != " " or "\t" not in text):
+            continue
+        sample = islice(records(text, separator), SAMPLE_RECORDS)
+        rows = [record.cells for record in sample if record.extent and not record.is_comment]
+        body = rows[len(rows) // 2 :]
+        if not body or (width := commonest(map(len, body))) == 1:
+            continue
+        score = sum(len(cells) == width for cells in rows)
+        if separator == " " and not _spaces_divide(rows, width, best if best_score else "\t"):
+            continue
+        if score > best_score:
+            best, best_score = separator, score
+    return best
+
+
+def _spaces_divide(rows: list[list[str]], width: int, rival: str) -> bool:
+    """Spaces also stand inside the cells of a single column, and after another separator."""
+    full = [cells for cells in rows if len(cells) == width]
+    if not any(is_value(cell) for cells in full[-20:] for cell in cells):
+        return False
+    if rival == "\t":
+        return len(rows[0]) > 1 or len(full) < len(rows) - 1
+    # Names that only spaces divide, above numbers with decimal commas.
+    return rival not in "".join(full[0]) and all(is_value(cell) and cell[-1] != rival for cell in full[-1])
+
+
+def parse(
+    table: GridTable, separator: str, data: bytes, first_line: int, wanted: Mapping[int, Hint] | None
+) -> GridChunk:
+    """Whole rows of UTF-8 as a chunk, by the quickest way that reads them rightly."""
+    if separator == " ":
+        data = _squeezed(data)
+    quoted = b'"' in data
+    # Polars takes a quote that follows a space for a part of the text.
+    regular = not quoted or (
+        count_byte(data, '"') % 2 == 0 and (separator == " " or f'{separator} "'.encode() not in data)
+    )
+    if regular and wanted is not None:
+        frame = _typed(table, separator, data, wanted, quoted)
+        if frame is not None and holds_only_data(table, frame) and _fits(table, separator, frame):
+
+            def line_of(row: int) -> int:
+                return next(
+                    islice(records(data.decode(errors="replace"), separator, first_line), row, None)
+                ).line
+
+            return GridChunk(table, frame, line_of if quoted else first_line.__add__)
+    if regular and (chunk := _as_text(table, separator, data, first_line)) is not None:
+        return chunk
+    return _row_by_row(table, separator, decoded(data, first_line, table.label), first_line)
+
+
+def decoded(data: bytes, first_line: int, label: str) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise undecodable(f"Line {first_line + data.count(10, 0, error.start)} of {label}", "UTF-8") from None
+
+
+def undecodable(what: str, encoding: str) -> DataError:
+    return DataError(
+        f"{what} is not {encoding} text. Save it as CSV, Excel or Parquet, or name its encoding, as in "
+        "--encoding cp1252."
+    )
+
+
+def _squeezed(data: bytes) -> bytes:
+    """Columns lined up with any blanks, as fields with one space between them."""
+    if data.startswith(b" ") or any(blanks in data for blanks in (b"\t", b"  ", b"\n ", b" \n")):
+        return b"\n".join([b" ".join(line.split()) for line in data.split(b"\n")])
+    return data
+
+
+def _read(
+    data: bytes, separator: str, types: list[type[pl.DataType]], **options: object
+) -> pl.DataFrame | None:
+    schema = {str(field): dtype for field, dtype in enumerate(types)}
+    try:
+        return pl.read_csv(data, has_header=False, separator=separator, schema=schema, **options)  # type: ignore[arg-type]
+    except pl.exceptions.PolarsError:
+        return None
+
+
+def _typed(
+    table: GridTable, separator: str, data: bytes, wanted: Mapping[int, Hint], quoted: bool
+) -> pl.DataFrame | None:
+    fields, width = table.layout.fields, table.layout.width
+    # Polars has one decimal mark for all columns, and would read the 1.234 of a German file as a fraction.
+    commas = "comma" in wanted.values() and "point" not in wanted.values() and b"." not in data
+    by_hint = {"point": pl.Float64, "whole": pl.Int64, "comma": pl.Float64 if commas else pl.String}
+    types: list[type[pl.DataType]] = [pl.String] * width
+    for position, hint in wanted.items():
+        types[fields[position]] = by_hint.get(hint, pl.String)
+    needed = sorted({fields[0], *(fields[position] for position in wanted), *range(fields[-1] + 1, width)})
+    # Once it may skip columns, Polars no longer notices a row with too many fields.
+    skips = (
+        len(needed) < width
+        and not quoted
+        and count_byte(data, separator) == (width - 1) * count_byte(data, "\n")
+    )
+    return _read(data, separator, types, decimal_comma=commas, columns=needed if skips else None)
+
+
+def _fits(table: GridTable, separator: str, frame: pl.DataFrame) -> bool:
+    """Whether no row runs past the last column or, where spaces cannot mark a gap, stops short of it."""
+    last, width = table.layout.fields[-1], table.layout.width
+    if separator == " " and str(last) in frame and frame.get_column(str(last)).has_nulls():
+        return bool(empty_rows(frame.filter(frame.get_column(str(last)).is_null())).all())
+    return last + 1 == width or bool(empty_rows(frame, list(map(str, range(last + 1, width)))).all())
+
+
+def _as_text(table: GridTable, separator: str, data: bytes, first_line: int) -> GridChunk | None:
+    width = table.layout.width
+    # Polars wants the first row complete.
+    frame = _read(f"0{separator * (width - 1)}\n".encode() + data, separator, [pl.String] * width)
+    if frame is None or frame.height - 1 != count_byte(data, "\n") or not _fits(table, separator, frame[1:]):
+        return None
+    frame = frame[1:]
+    lines = np.arange(first_line, first_line + frame.height)
+    if width > 1 and (blank := empty_rows(frame)).any():
+        # A row of bare separators is a row of the table, and a blank line is not.
+        texts, mark = data.split(b"\n"), separator.encode()
+        blank[blank] = [mark not in texts[row] for row in np.flatnonzero(blank)]
+        frame, lines = frame.filter(~blank), lines[~blank]
+    return sifted(table, frame, lines)
+
+
+def _row_by_row(table: GridTable, separator: str, text: str, first_line: int) -> GridChunk:
+    extent = table.layout.fields[-1] + 1
+    rows, lines = [], []
+    for record in records(text, separator, first_line, table.label):
+        cells = record.cells
+        if len(cells) != extent:
+            if (extent > 1 and cells in ([], [""])) or (cells and record.is_comment):
+                continue
+            if record.extent > extent or (separator == " " and 0 < len(cells) < extent):
+                raise DataError(
+                    f"Line {record.line} of {table.label} has {record.extent} fields, but the table has "
+                    f"{extent}. Correct the line, put quotes around a cell that holds the separator, or "
+                    "pass --separator."
+                )
+            cells = [*cells[:extent], *[""] * (extent - len(cells))]
+        rows.append(cells)
+        lines.append(record.line)
+    columns = zip(*rows, strict=True) if rows else [()] * extent
+    frame = pl.DataFrame([pl.Series(str(field), cells, pl.String) for field, cells in enumerate(columns)])
+    return sifted(table, frame.select(pl.all().replace("", None)), np.array(lines, int))

@@ -1,0 +1,255 @@
+"""Frames in memory, whose numeric columns are used where they lie."""
+
+import datetime
+import decimal
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gradfit.data.tables.names import made_up_name
+from gradfit.data.tables.table import Cells, Chunk, Hint, Piece, Table, Words
+from gradfit.errors import DataError
+from gradfit.maths.types import Array
+
+if TYPE_CHECKING:
+    import polars as pl
+
+HEAD_ROWS = 10_000
+# Chunks of a Polars frame are joined up to this length, since each block has a fixed cost.
+SHORTEST_RUN = 16_384
+
+
+def frame_table(data: Any) -> "FrameTable":
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series):
+        return PandasTable(data.to_frame() if data.ndim == 1 else data)
+    return PolarsTable(_as_polars(data))
+
+
+def _as_polars(data: Any) -> "pl.DataFrame":
+    import polars as pl
+
+    if isinstance(data, pl.DataFrame):
+        return data
+    try:
+        if type(data).__module__.startswith("pyarrow"):
+            data = pl.from_arrow(data, rechunk=False)
+        if isinstance(data, dict | pl.Series | pl.DataFrame):
+            return pl.DataFrame(data)
+        import narwhals
+
+        return narwhals.from_native(data, eager_only=True).to_polars()  # type: ignore[no-any-return]
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise DataError(
+            f"Cannot read this {type(data).__name__} as a table: {str(error).partition(chr(10))[0]}. "
+            "Pass a path, or a pandas, Polars or Arrow frame."
+        ) from error
+
+
+class FrameTable(Table):
+    """A frame, and any columns that were given beside it."""
+
+    label = "the frame"
+    origin = "memory"
+    numeric: set[int]
+    categorical: set[int]
+
+    def __init__(self, frame: Any, names: list[str]) -> None:
+        self.frame, self.names = frame, names
+        self.n_rows: int = frame.shape[0]
+        self.width = len(names)
+        self.beside: list[Cells] = []
+
+    def attach(self, values: Any, name: str) -> int:
+        """Add a target or weights as one more column, and say where it is."""
+        array = np.asarray(values)
+        if array.shape not in ((self.n_rows,), (self.n_rows, 1)):
+            raise DataError(
+                f"The frame has {self.n_rows:,} rows, but {name} has the shape {array.shape}. "
+                "Give one value for each row, or the name of a column."
+            )
+        if np.ma.is_masked(values):
+            array = np.where(values.mask, None, array)  # type: ignore[call-overload]
+        cells = _from_array(array.reshape(-1), name)
+        position = len(self.names)
+        if isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf":
+            self.numeric.add(position)
+        if isinstance(cells, Words) or str(getattr(values, "dtype", "")) == "category":
+            self.categorical.add(position)
+        own_name = getattr(values, "name", None)
+        name = own_name if own_name and isinstance(own_name, str) else name
+        self.names.append(f"{name} (given)" if name in self.names else name)
+        self.beside.append(cells)
+        return position
+
+    def head(self) -> tuple[Chunk, bool]:
+        return FrameChunk(self, 0, min(self.n_rows, HEAD_ROWS)), self.n_rows <= HEAD_ROWS
+
+    def pieces(self, wanted: Mapping[int, Hint] | None) -> Iterator[Piece]:
+        for start, stop in pairwise(self.boundaries(wanted)):
+            yield Piece(partial(FrameChunk, self, start, stop))
+
+    def boundaries(self, wanted: Mapping[int, Hint] | None) -> Sequence[int]:
+        return [0, self.n_rows]
+
+    def cells(self, position: int, rows: slice) -> Cells:
+        raise NotImplementedError
+
+    def matrix(self) -> Array | None:
+        return None
+
+
+class FrameChunk(Chunk):
+    def __init__(self, table: FrameTable, start: int, stop: int) -> None:
+        self._table, self._rows, self.n_rows = table, slice(start, stop), stop - start
+
+    def column(self, position: int) -> Cells:
+        table, rows = self._table, self._rows
+        if position < table.width:
+            return table.cells(position, rows)
+        cells = table.beside[position - table.width]
+        return Words(cells.codes[rows], cells.values) if isinstance(cells, Words) else cells[rows]
+
+    def matrix(self, positions: Sequence[int]) -> Array | None:
+        first, stop = positions[0], positions[0] + len(positions)
+        if stop > self._table.width or positions != list(range(first, stop)):
+            return None
+        matrix = self._table.matrix()
+        return None if matrix is None else matrix[self._rows, first:stop]
+
+    def place(self, row: int) -> str:
+        return f"row {self._rows.start + row} (counted from 0) of {self._table.label}"
+
+    def verbatim(self) -> "pl.DataFrame":
+        return _as_polars(self._table.frame[self._rows])
+
+
+class PandasTable(FrameTable):
+    def __init__(self, frame: Any) -> None:
+        labels = frame.columns.tolist()
+        self.named = labels != list(range(len(labels)))
+        super().__init__(frame, list(map(str if self.named else made_up_name, labels)))
+        dtypes = frame.dtypes.tolist()
+        self.numeric = {position for position, dtype in enumerate(dtypes) if dtype.kind in "iuf"}
+        others = set(range(self.width)) - self.numeric
+        self.categorical = {position for position in others if dtypes[position].name == "category"}
+
+    def matrix(self) -> Array | None:
+        # pandas has no public way to ask whether to_numpy() would copy.
+        blocks = getattr(getattr(self.frame, "_mgr", None), "blocks", ())
+        if len(blocks) == 1 and isinstance(blocks[0].dtype, np.dtype) and blocks[0].dtype.kind in "iuf":
+            return self.frame.to_numpy()  # type: ignore[no-any-return]
+        return None
+
+    def cells(self, position: int, rows: slice) -> Cells:
+        # Building a Series costs more than fitting a short column, so take the bare array where possible.
+        bare = getattr(self.frame, "_get_column_array", None)
+        values = (bare(position) if bare else self.frame.iloc[:, position].array)[rows]
+        name, kind = self.names[position], values.dtype.kind
+        if kind == "M" and getattr(values.dtype, "tz", None) is not None:
+            values = values.tz_convert(None)
+        if isinstance(values.dtype, np.dtype) and kind != "O":
+            return _from_array(np.asarray(values), name)
+        if kind in "iuf":
+            return np.asarray(values.to_numpy(float, na_value=np.nan) if values.isna().any() else values)
+        if position in self.categorical and hasattr(values, "codes"):
+            return _from_distinct(values.codes, values.categories.tolist())
+        try:
+            codes, distinct = sys.modules["pandas"].factorize(values)
+        except (TypeError, NotImplementedError):
+            raise _unusable(name, "lists or other containers") from None
+        return _from_distinct(codes, distinct.tolist())
+
+
+class PolarsTable(FrameTable):
+    def __init__(self, frame: "pl.DataFrame") -> None:
+        super().__init__(frame, frame.columns)
+        self.numeric, self.categorical = polars_kinds(frame.dtypes)
+        self._columns = frame.get_columns()
+
+    def boundaries(self, wanted: Mapping[int, Hint] | None) -> Sequence[int]:
+        ends: set[int] = set()
+        for position, column in enumerate(self._columns if self.n_rows > SHORTEST_RUN else ()):
+            if position in self.numeric and (wanted is None or position in wanted):
+                ends.update(accumulate(column.chunk_lengths()))
+        cuts = [0]
+        for before, end in pairwise([0, *sorted(ends)]):
+            if end - before >= SHORTEST_RUN and before > cuts[-1]:
+                cuts.append(before)  # a long run is never copied for the sake of a short one
+            if end - cuts[-1] >= SHORTEST_RUN and end < self.n_rows:
+                cuts.append(end)
+        return [*cuts, self.n_rows]
+
+    def cells(self, position: int, rows: slice) -> Cells:
+        column, length = self._columns[position], rows.stop - rows.start
+        return polars_cells(column if length == self.n_rows else column.slice(rows.start, length))
+
+
+def polars_kinds(dtypes: "Sequence[pl.DataType]") -> tuple[set[int], set[int]]:
+    """The positions of the numeric columns, and of the categorical ones."""
+    import polars as pl
+
+    numeric = {position for position, dtype in enumerate(dtypes) if dtype.is_numeric()}
+    others = set(range(len(dtypes))) - numeric
+    return numeric, {
+        position for position in others if isinstance(dtypes[position], pl.Categorical | pl.Enum)
+    }
+
+
+def polars_cells(column: "pl.Series") -> Cells:
+    dtype = column.dtype
+    if dtype.is_numeric():
+        unlike_numpy = type(dtype).__name__ in ("Decimal", "Int128", "UInt128")
+        return (column.cast(float) if unlike_numpy else column).to_numpy()
+    import polars as pl
+
+    if dtype in (pl.Date, pl.Datetime, pl.Duration) or (dtype == pl.Boolean and not column.has_nulls()):
+        return _from_array(column.to_numpy(), column.name)
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        raise _unusable(column.name, f"values of type {dtype}")
+    return column.cast(pl.String)
+
+
+def _from_array(values: Array, name: str) -> Cells:
+    kind = values.dtype.kind
+    if kind in "iufbM":
+        return values
+    if kind == "m":
+        return values / np.timedelta64(1, "D")
+    if kind not in "OUST":
+        raise _unusable(name, f"values of type {values.dtype}")
+    seen: dict[Any, int] = {}
+    try:
+        codes = np.fromiter((seen.setdefault(value, len(seen)) for value in values.tolist()), np.int32)
+    except TypeError:
+        raise _unusable(name, "lists or other containers") from None
+    present = np.array([not _is_null(value) for value in seen], bool)
+    distinct = [value for value, kept in zip(seen, present, strict=True) if kept]
+    return _from_distinct(np.where(present, np.cumsum(present) - 1, -1)[codes], distinct)
+
+
+def _is_null(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _from_distinct(codes: Array, values: list[Any]) -> Cells:
+    """Python objects as numbers or dates if that is what they all are, and otherwise as text."""
+    if values and all(isinstance(v, Real | decimal.Decimal) and not isinstance(v, bool) for v in values):
+        numbers = np.array(values)
+        if numbers.dtype.kind == "O" or (codes < 0).any():
+            numbers = np.append(numbers.astype(float), np.nan)
+        return numbers[codes]
+    if values and all(isinstance(v, datetime.date) and not getattr(v, "tzinfo", None) for v in values):
+        return np.array([*values, None], "datetime64[us]")[codes]
+    return Words(codes, list(map(str, values)))
+
+
+def _unusable(name: str, what: str) -> DataError:
+    return DataError(
+        f"Column {name!r} holds {what}, which cannot be fitted. Convert it, or name the other features."
+    )

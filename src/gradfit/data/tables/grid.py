@@ -1,0 +1,104 @@
+"""Rows as people lay them out in text files and sheets, with empty rows, comments and totals among them."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+
+from gradfit.data.tables.frames import polars_cells
+from gradfit.data.tables.layout import COMMENT, Layout, Record
+from gradfit.data.tables.options import ReadOptions
+from gradfit.data.tables.table import Cells, Chunk, Table
+from gradfit.maths.types import Array
+
+_TOTAL = (
+    r"(?i)^\s*((grand |sub[ -]?)?totals?|sum|summe|gesamt|totale|totaal|итого|всего"
+    r"|[合总總小共]\s*[计計]|합계)\s*[:：]?\s*$"
+)
+_AVERAGE = r"(?i)^\s*(average|mean|平均值?)\s*[:：]?\s*$"
+_REMARK = rf"^\s*({COMMENT})"
+
+
+class GridTable(Table):
+    """A table whose header had to be found."""
+
+    origin = "text"
+
+    def __init__(self, label: str, layout: Layout, sample: Sequence[Record], reading: ReadOptions) -> None:
+        self.label, self.layout = label, layout
+        labels = [cell for record in sample for cell in record.cells[layout.fields[0] :][:1]]
+        # Average is also a grade, and is taken for one if it turns up above the last few rows.
+        is_grade = (
+            any(re.search(_AVERAGE, cell) for cell in labels[:-3]) or len(set(labels)) < len(labels) / 2
+        )
+        self.summary_label = (
+            None if reading.totals == "keep" else _TOTAL if is_grade else f"{_TOTAL}|{_AVERAGE}"
+        )
+        self.names, self.named, self.unnamed = layout.names, layout.named, layout.unnamed
+        self.notes = list(layout.notes)
+
+
+class GridChunk(Chunk):
+    """Rows in a frame whose columns are called by the numbers of their fields."""
+
+    def __init__(self, table: GridTable, frame: pl.DataFrame, line_of: Callable[[int], int]) -> None:
+        self._table, self._frame, self._line_of, self.n_rows = table, frame, line_of, frame.height
+
+    def column(self, position: int) -> Cells:
+        column = self._frame.get_column(str(self._table.layout.fields[position]))
+        if self.ignored is not None:
+            column = column.clone().scatter(np.flatnonzero(self.ignored), None)
+        return polars_cells(column)
+
+    def place(self, row: int) -> str:
+        return f"line {self._line_of(row)} of {self._table.label}"
+
+    def verbatim(self) -> pl.DataFrame:
+        return self._frame[list(map(str, self._table.layout.fields))]
+
+
+def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
+    first = frame.get_column(str(table.layout.fields[0]))
+    marks = "|".join(filter(None, [_REMARK, table.summary_label]))
+    if first.dtype == pl.String and (
+        first.str.contains(marks).any() or _lone_remarks(table, frame, first).any()
+    ):
+        return False
+    return not empty_rows(frame).any()
+
+
+def empty_rows(frame: pl.DataFrame, columns: Sequence[str] | None = None) -> Array:
+    empty = np.ones(frame.height, bool)
+    for name in frame.columns if columns is None else columns:
+        column = frame.get_column(name)
+        blank = (
+            column.str.strip_chars().eq("").fill_null(True) if column.dtype == pl.String else column.is_null()
+        )
+        empty &= blank.to_numpy()
+        if not empty.any():
+            break
+    return empty
+
+
+def _lone_remarks(table: GridTable, frame: pl.DataFrame, first: pl.Series) -> Array:
+    """Rows like '#note'. Beside other cells, that could be a rank or a colour."""
+    marked: Array = first.str.starts_with("#").fill_null(False).to_numpy() & (len(table.names) > 1)
+    return marked & empty_rows(frame.drop(first.name)) if marked.any() and frame.width > 1 else marked
+
+
+def sifted(table: GridTable, frame: pl.DataFrame, lines: Array) -> GridChunk:
+    """A chunk of text cells without its comments, and with its empty rows and totals marked."""
+    first = frame.get_column(str(table.layout.fields[0])).fill_null("")
+    comments = first.str.contains(_REMARK).to_numpy() & (first != "#").to_numpy()
+    comments |= _lone_remarks(table, frame, first)
+    if comments.any():
+        frame, first, lines = frame.filter(~comments), first.filter(~comments), lines[~comments]
+    chunk = GridChunk(table, frame, lambda row: int(lines[row]))
+    ignored = empty_rows(frame)
+    if table.summary_label is not None:
+        totals = first.str.contains(table.summary_label).to_numpy()
+        chunk.totals = np.flatnonzero(totals).tolist()
+        ignored |= totals
+    chunk.ignored = ignored if ignored.any() else None
+    return chunk

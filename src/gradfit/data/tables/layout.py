@@ -1,0 +1,239 @@
+"""Finding the table in a text file or a sheet: what is title, what is header, and where the data start."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from gradfit.data.tables.markers import Markers
+from gradfit.data.tables.names import fold, made_up_name, tidy
+from gradfit.data.tables.options import ReadOptions
+from gradfit.errors import DataError
+
+SAMPLE_RECORDS = 1000
+MAX_COLUMNS = 20_000
+COMMENT = r"#[\s#]|#$|//|```|~~~"
+
+# Loose on purpose: it tells data from names, and reads nothing.
+_VALUE = re.compile(r"\W*\d[\d\W年月日]*((e|t)[\d\W]*\dz?)?|true|false|[+-]?inf(inity)?", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[(\[（].*[)\]）]|\W+|°\w|(?:[kcmµμndMG]?(?:m|g|l|L|s|W|Wh|V|A|N|Pa|J|Hz|mol)[23²³]?|h|hrs?|min|sec|t|K"
+    r"|in|ft|yds?|mi|lbs?|oz|mph|rpm|ppm|bar|psi|pcs|pct|deg|USD|EUR|GBP|CNY|JPY|yrs?|years?|days?|hours"
+    r"|yards|percent|units?|count|万?元|米|[年天个岁吨])(?:/\w+)?"
+)
+
+
+class Record(NamedTuple):
+    line: int  # its first line, counted from 1
+    last_line: int
+    cells: list[str]  # stripped
+
+    @property
+    def extent(self) -> int:
+        """The number of fields up to the last that holds something."""
+        return next((i for i in range(len(self.cells), 0, -1) if self.cells[i - 1]), 0)
+
+    @property
+    def is_comment(self) -> bool:
+        first = self.cells[0]
+        if first == "#":  # a column of row numbers is often called that
+            return self.extent == 1
+        return bool(re.match(COMMENT, first)) or (first.startswith("#") and len(self.cells) == 1)
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    fields: list[int]  # the field that each column comes from
+    width: int  # the number of fields in a row, empty ones at its end included
+    named: bool
+    unnamed: frozenset[int]
+    lines_above: int  # above the first row of data
+    notes: tuple[str, ...]
+
+
+def is_value(cell: str) -> bool:
+    return len(cell) < 100 and _VALUE.fullmatch(cell) is not None
+
+
+def commonest(numbers: Iterable[int]) -> int:
+    counts = Counter(numbers)
+    return max(counts, key=lambda number: (counts[number], number))
+
+
+def find_layout(
+    records: Sequence[Record], label: str, reading: ReadOptions, expected: Sequence[str]
+) -> Layout:
+    """The layout that the first records show. `expected` are names that the header should hold."""
+    filled = [record for record in records if record.extent]
+    rows = [record for record in filled if not record.is_comment]
+    if not rows:
+        raise DataError(f"There are no rows in {label}. Check that it is the right file, and complete.")
+    if max(len(record.cells) for record in rows) > MAX_COLUMNS:
+        raise DataError(
+            f"There are over {MAX_COLUMNS:,} fields in a row of {label}, which is the limit. "
+            "Check --separator, or keep fewer columns."
+        )
+    search = _Search(rows, label, reading, expected)
+    header = None if reading.header is False else search.header() or search.commented_header(filled)
+    notes = []
+    if header is None:
+        data = search.data_without_header()
+        top, lines_above = data[0], data[0].line - 1
+    else:
+        data = [record for record in rows if record.line > header.line]
+        top, lines_above = header, header.last_line
+        if len(data) > 1 and search.is_units(data[0]):
+            notes.append(f"Skipped line {data[0].line} of {label}, which holds units and no data.")
+            lines_above = data.pop(0).last_line
+    if rows[0].line < top.line:
+        notes.append(f"The table starts on line {top.line} of {label}; what is above it was skipped.")
+    names, fields, width = _columns(header, data, label, reading)
+    unnamed = frozenset(i for i, name in enumerate(names) if not name and header is not None)
+    names = [name or made_up_name(position) for position, name in enumerate(names)]
+    return Layout(names, fields, width, header is not None, unnamed, lines_above, tuple(notes))
+
+
+class _Search:
+    """Tells names from data by the columns that, further down, hold numbers or dates."""
+
+    def __init__(self, rows: list[Record], label: str, reading: ReadOptions, expected: Sequence[str]) -> None:
+        self.rows, self.label, self.reading = rows, label, reading
+        self.expected = {fold(part) for name in expected for part in (name, *name.split(","))}
+        self.markers = Markers(reading.missing)
+        self.body = rows[len(rows) // 2 :][:50]
+        self.span = commonest(_filled(record) for record in self.body)
+        self.length = commonest(len(record.cells) for record in self.body)
+        votes: Counter[int] = Counter()
+        for record in self.body:
+            for field, cell in enumerate(record.cells):
+                votes[field] += 0 if self.markers.hides_number(cell) else 1 if is_value(cell) else -1
+        self.valued = [field for field, vote in votes.items() if vote > 0]
+        self.first_data = next((i for i, record in enumerate(rows) if self._is_data(record)), len(rows) - 1)
+
+    def _split(self, record: Record) -> tuple[list[str], list[str]]:
+        """The values and the words that a record has where values belong."""
+        cells = [record.cells[field] for field in self.valued if field < len(record.cells)]
+        cells = [cell for cell in cells if not self.markers.hides_number(cell)]
+        return [cell for cell in cells if is_value(cell)], [cell for cell in cells if not is_value(cell)]
+
+    def _is_wide(self, record: Record) -> bool:
+        return 2 * (_filled(record) + (not record.cells[0])) > self.span
+
+    def _is_data(self, record: Record) -> bool:
+        values, words = self._split(record)
+        fills_row = len(record.cells) >= self.length and (self._is_wide(record) or not record.cells[0])
+        return not words and bool(values) and (fills_row or len(values) > 1)
+
+    def _is_names(self, record: Record) -> bool:
+        values, words = self._split(record)
+        # A word that returns further down its column is a category.
+        below = [row.cells for row in self.body if row.line > record.line]
+        recurs = any(
+            cell and sum(cells[field : field + 1] == [cell] for cells in below) > 1
+            for field, cell in enumerate(record.cells)
+            if field not in self.valued
+        )
+        return (len(words) > len(values) or not values) and not (recurs and len(words) < 2)
+
+    def is_units(self, record: Record) -> bool:
+        values, words = self._split(record)
+        units = [word for word in words if _UNIT.fullmatch(word)]
+        only_units = all(_UNIT.fullmatch(cell) for cell in record.cells if cell)
+        return bool(units) and not values and (only_units or len(units) >= max(2, len(words) / 2))
+
+    def header(self) -> Record | None:
+        rows = self.rows[: self.first_data + 1]
+        wide = rows[:1] if self.reading.skip is not None else list(filter(self._is_wide, rows)) or rows[:1]
+        hits = [len(self.expected.intersection(map(fold, record.cells))) for record in wide]
+        if max(hits):
+            return max(zip(hits, wide, strict=True))[1]
+        if not self.valued:
+            return wide[0]
+        candidates = [record for record in wide if not self._is_data(record) and self._is_names(record)]
+        if not candidates:
+            return wide[0] if self.reading.header else None
+        if len(candidates) > 1:
+            above, last = candidates[-2:]
+            alike = len(above.cells) == len(last.cells) and above.last_line + 1 == last.line
+            if alike and (self.is_units(last) or (len(self.valued) == 1 and above.extent == last.extent)):
+                return above
+        return candidates[-1]
+
+    def commented_header(self, records: list[Record]) -> Record | None:
+        """The names in a comment just above the data, as NumPy writes them."""
+        above = [record for record in records if record.line < self.rows[0].line]
+        if not above or not above[-1].cells[0].startswith("#"):
+            return None
+        first, *rest = above[-1].cells
+        first = first if first.startswith("# of ") else first.lstrip("# ")
+        header = above[-1]._replace(cells=[first, *rest])
+        fits = header.extent == commonest(record.extent for record in self.body) and self._is_names(header)
+        return header if fits and self._is_data(self.rows[0]) else None
+
+    def data_without_header(self) -> list[Record]:
+        rows = self.rows
+        if self.reading.header is False:
+            start = next((i for i, record in enumerate(rows) if self._is_wide(record)), 0)
+            return rows if self.reading.skip is not None else rows[min(start, self.first_data) :]
+        first = rows[self.first_data]
+        above = rows[: self.first_data]
+        if above and (above[-1].last_line + 1 == first.line or any(self._split(above[-1])[0])):
+            doubtful = above[-1]
+        elif self._are_numbered_names(first):
+            doubtful = first
+        else:
+            return rows[self.first_data :]
+        shown = ", ".join(repr(cell[:40]) for cell in doubtful.cells[: min(doubtful.extent, 4)])
+        if len(doubtful.cells) < self.length and not self._split(doubtful)[0]:
+            raise _too_few_names(doubtful, self.length, self.label)
+        raise DataError(
+            f"Line {doubtful.line} of {self.label} ({shown}) could be the header or a row of data. Pass "
+            f"--header if it names the columns, --no-header if it is data, or --skip {doubtful.last_line} "
+            "if neither."
+        )
+
+    def _are_numbered_names(self, record: Record) -> bool:
+        """Whether a row reads 0, 1, 2, as pandas names columns, or 2019, 2020, over other kinds of number."""
+        values = self._split(record)[0]
+        if len(values) < 2 or not all(re.fullmatch("[0-9]{1,4}", value) for value in values):
+            return False
+        numbers = list(map(int, values))
+        below = [value for row in self.body if row is not record for value in self._split(row)[0]]
+        if all(1900 <= before < after <= 2100 for before, after in pairwise(numbers)):
+            return bool(below) and not any(re.fullmatch(r"(19|20)\d\d", value) for value in below)
+        counts = numbers == list(range(len(numbers)))
+        return counts and (not record.cells[0] or (len(numbers) > 2 and not all(map(str.isdigit, below))))
+
+
+def _filled(record: Record) -> int:
+    return sum(map(bool, record.cells))
+
+
+def _columns(
+    header: Record | None, data: list[Record], label: str, reading: ReadOptions
+) -> tuple[list[str], list[int], int]:
+    """The names, the field of each, and the number of fields in a row."""
+    length = commonest(len(record.cells) for record in data) if data else 0
+    used = {field for record in data for field, cell in enumerate(record.cells[:length]) if cell}
+    if header is None:
+        fields = list(range(min(used, default=0), max(used, default=0) + 1))
+        return [""] * len(fields), fields, length
+    names = [""] * reading.row_names + [tidy(cell) for cell in header.cells]
+    extent = commonest(record.extent for record in data) if data else 0
+    if extent > len(names):
+        raise _too_few_names(header, extent, label)
+    extent = max(extent, header.extent + reading.row_names)
+    fields = [field for field in range(extent) if names[field] or field in used]
+    return [names[field] for field in fields], fields, max(length, extent)
+
+
+def _too_few_names(header: Record, n_fields: int, label: str) -> DataError:
+    return DataError(
+        f"The header on line {header.line} of {label} has fewer names ({header.extent}) than the rows have "
+        f"fields ({n_fields}). Pass --row-names if each row starts with its own name, as R writes; --skip "
+        f"{header.last_line} if that line is a title; or --separator if the rows were split in the wrong "
+        "places, such as at decimal commas."
+    )

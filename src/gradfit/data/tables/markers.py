@@ -1,0 +1,51 @@
+"""What counts as a missing cell."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+
+from gradfit.data.tables.names import fold
+
+USUAL = (
+    *(
+        "na",
+        "n/a",
+        "n.a.",
+        "<na>",
+        "nan",
+        "nat",
+        "null",
+        "\\n",
+        "?",
+        "-",
+        "--",
+        "---",
+        "–",
+        "—",
+        ".",
+        "..",
+        "...",
+    ),
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+)
+_USUAL = frozenset(("", *USUAL))
+
+
+class Markers:
+    """The usual markers, or the user's own. Letter case and spaces do not matter; empty is always missing."""
+
+    def __init__(self, given: Sequence[str] | None) -> None:
+        self.words = _USUAL if given is None else frozenset(("", *map(fold, given)))
+        # Among categories, None is as likely to be an answer as the lack of one.
+        self.among_numbers = self.words | {"none"} if given is None else self.words
+        self.numbers: list[float] = []
+        for marker in given or ():
+            with suppress(ValueError):
+                if not math.isnan(number := float(marker)):
+                    self.numbers.append(number)
+
+    def hides_word(self, cell: str) -> bool:
+        return fold(cell) in self.words
+
+    def hides_number(self, cell: str) -> bool:
+        return fold(cell) in self.among_numbers

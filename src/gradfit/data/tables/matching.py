@@ -1,0 +1,80 @@
+"""Finding a model's columns in new rows, and the rules by which to read them."""
+
+from collections.abc import Sequence
+
+from gradfit.data.schema import Column, Schema
+from gradfit.data.tables.markers import Markers
+from gradfit.data.tables.names import Finder
+from gradfit.data.tables.options import ReadOptions
+from gradfit.data.tables.plan import Field, Form, Plan, Rule, saved_rule
+from gradfit.data.tables.planning import Survey, Surveyor, markers_for
+from gradfit.data.tables.table import Table
+from gradfit.errors import DataError, listing
+
+
+def model_markers(schema: Schema, reading: ReadOptions, strict: bool) -> Markers:
+    return markers_for(schema.reading.get("missing") if reading.missing is None else reading.missing, strict)
+
+
+def model_plan(
+    table: Table, schema: Schema, reading: ReadOptions, surveyor: Surveyor, with_target: bool, strict: bool
+) -> Plan:
+    columns = [*schema.features, *[schema.target] * with_target]
+    positions = _positions(table, schema, columns)
+    by_position = dict(zip(positions, columns, strict=True))
+    rules: dict[int, Rule] = {}
+    forms = {
+        p: _form(column)
+        for p, column in by_position.items()
+        if p not in table.numeric or column.kind != "number"
+    }
+    if surveyed := [p for p, form in forms.items() if form in ("number", "date") and p not in table.numeric]:
+        survey = Survey(table, surveyor, reading)
+        survey.look_at(surveyed)
+        for position in surveyed:
+            if forms[position] == "number" and (counts := survey.evidence[position].counts)["boolean"]:
+                forms[position] = "boolean" if 2 * counts["boolean"] > counts["present"] else "number"
+        saved = {p: saved_rule(schema, by_position[p].name) for p in surveyed}
+        rules = survey.rules({p: forms[p] for p in surveyed}, saved)
+    fields = [
+        Field(c.name, p, "number" if c.kind == "sparse" else c.kind, rules.get(p) or Rule(forms[p]), c.levels)
+        if p in forms
+        else Field(c.name, p)
+        for p, c in zip(positions, columns, strict=True)
+    ]
+    return Plan(
+        table.names,
+        fields[: len(schema.features)],
+        fields[-1] if with_target else None,
+        None,
+        model_markers(schema, reading, strict),
+        # The levels are keys made under the model's rule, so no other will match them.
+        schema.reading.get("letter_case", "exact"),
+        strict,
+    )
+
+
+def _form(column: Column) -> Form:
+    if column.kind != "category":
+        return "date" if column.kind == "date" else "number"
+    level = column.levels[0]
+    return "text" if isinstance(level, str) else "boolean" if isinstance(level, bool) else "number"
+
+
+def _positions(table: Table, schema: Schema, columns: Sequence[Column]) -> Sequence[int]:
+    width, names = len(table.names), [column.name for column in columns]
+    if table.named:
+        finder = Finder(table)
+        if schema.named or all(map(finder.matches, names[: len(schema.features)])):
+            if schema.named or finder.matches(names[-1]):
+                return [finder.one(name) for name in names]
+            return [*(finder.one(name) for name in names[:-1]), width - 1]
+    if width == schema.reading.get("width"):  # laid out like the table that was fitted
+        return list(schema.reading["positions"][: len(columns)])
+    if width != len(columns):
+        raise DataError(
+            f"The model needs {len(columns):,} columns ({listing(names)}), but {table.label} has {width:,}, "
+            "and no names to match them by. Give it just those columns, in that order, or a header with "
+            "their names."
+        )
+    return range(width)

@@ -1,0 +1,107 @@
+"""Which columns a fit uses, and by what rules their cells are read."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from gradfit.data.schema import Column, Kind, Schema
+from gradfit.data.tables.markers import Markers
+from gradfit.data.tables.names import fold, relocate, tidy
+from gradfit.data.tables.table import Hint, Table
+
+Form = Literal["number", "boolean", "date", "text"]
+
+
+class Rule(NamedTuple):
+    """How the text of a column becomes values."""
+
+    form: Form = "number"
+    decimal: str = "plain"  # a convention of `parse_numbers`
+    date_order: str = ""
+    unit: str = ""
+    bare: bool = True  # whether the cells seen so far were numbers and nothing else
+
+
+class Field(NamedTuple):
+    name: str
+    position: int
+    kind: Kind = "number"
+    rule: Rule = Rule()
+    # Known beforehand only when new rows are read for a model.
+    levels: tuple[Any, ...] | None = None
+    # Whether a category's numbers came as floats, which 1.0 in a file does not say.
+    floats: bool = False
+
+
+@dataclass(slots=True)
+class Plan:
+    names: list[str]  # of all the columns of the first table, to which the positions refer
+    features: list[Field]
+    target: Field | None
+    weights: Field | None
+    markers: Markers
+    # "merge", "keep", "exact" (spaces count too), or None: merge unless case may carry meaning.
+    letter_case: str | None
+    strict: bool
+
+    @property
+    def fields(self) -> list[Field]:
+        return [*self.features, *filter(None, (self.target, self.weights))]
+
+    def key(self, spelling: str) -> str:
+        """The level that a category's spelling belongs to."""
+        if self.letter_case == "exact":
+            return spelling
+        return tidy(spelling) if self.letter_case == "keep" else fold(spelling)
+
+    def hints(self) -> dict[int, Hint]:
+        return {field.position: _hint(field.rule) for field in self.fields}
+
+    def within(self, table: Table) -> "Plan":
+        """The plan for a table whose columns may come in another order."""
+        if table.names == self.names:
+            return self
+        moved = iter(relocate([field.position for field in self.fields], self.names, table))
+        return replace(
+            self,
+            names=table.names,
+            features=[field._replace(position=next(moved)) for field in self.features],
+            target=self.target and self.target._replace(position=next(moved)),
+            weights=self.weights and self.weights._replace(position=next(moved)),
+        )
+
+    def schema(self, named: bool, missing: Any) -> Schema:
+        assert self.target is not None
+        used = [*self.features, self.target]
+        reading = {
+            "width": len(self.names),
+            "positions": [field.position for field in used],
+            "rules": {field.name: _saved(field.rule) for field in used if field.rule != _USUAL},
+            "missing": None if missing is None else list(missing),
+            "letter_case": self.letter_case,
+        }
+        return Schema(
+            tuple([Column(field.name, field.kind) for field in self.features]),
+            Column(self.target.name, self.target.kind),
+            self.weights.name if self.weights else None,
+            named,
+            reading,
+        )
+
+
+_USUAL = Rule()
+_SAVED = ("decimal", "date_order", "unit")
+
+
+def _hint(rule: Rule) -> Hint:
+    if rule.form != "number" or not rule.bare:
+        return "text"
+    return "comma" if rule.decimal == "comma" else "whole" if rule.decimal == "whole" else "point"
+
+
+def _saved(rule: Rule) -> dict[str, str]:
+    return {name: getattr(rule, name) for name in _SAVED if getattr(rule, name) != getattr(_USUAL, name)}
+
+
+def saved_rule(schema: Schema, name: str) -> Rule:
+    saved = schema.reading.get("rules", {}).get(name, {})
+    return Rule(**{key: saved[key] for key in _SAVED if key in saved})

@@ -1,0 +1,281 @@
+"""Choosing a fit's columns and their rules, from the first rows or, where these leave a doubt, from all."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gradfit.data.block import MAX_LEVELS
+from gradfit.data.schema import Kind
+from gradfit.data.tables.markers import Markers
+from gradfit.data.tables.names import Finder, fold
+from gradfit.data.tables.options import ReadOptions
+from gradfit.data.tables.plan import Field, Form, Plan, Rule
+from gradfit.data.tables.rules import DoubtError, form_of, is_free_text, marks_shown, rule_for
+from gradfit.data.tables.survey import Evidence
+from gradfit.data.tables.table import Table
+from gradfit.errors import DataError, OptionError, listing
+
+MOST_DEFAULT_CLASSES = 20
+
+_UNNAMED = re.compile(r"|unnamed: 0(\.\d+)?|\.\.\.1|__unnamed__0")
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[ _.-])?(id|no\.?|nr\.?)|#|n[o°º]|index|idx"
+    r"|(row|obs|case|record|serial|sample)[ _]?(names?|num(ber)?|id)?"
+    r"|s/?n|.*[编編序][号號]|番号|번호)|.*[a-z]I[dD]"
+)
+
+# Counts the cells of these columns, in the first rows or in all, and says whether that was all of them.
+Surveyor = Callable[[Sequence[int], bool], tuple[list[Evidence], bool]]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What the user asked for. A column given beside a frame is `Beside` its position."""
+
+    target: Any
+    features: Any
+    weights: Any
+    loss: str
+    reading: ReadOptions
+    strict: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Beside:
+    position: int
+
+
+class Survey:
+    """What is known of a table's columns, and the means to learn more."""
+
+    def __init__(self, table: Table, surveyor: Surveyor, reading: ReadOptions) -> None:
+        self.table, self._surveyor, self._reading = table, surveyor, reading
+        self.evidence: dict[int, Evidence] = {}
+        self.settled: set[int] = set()  # columns seen to their end
+
+    def look_at(self, positions: Iterable[int], to_the_end: bool = False) -> bool:
+        """Survey the columns that need it, and say whether any did."""
+        known = self.settled if to_the_end else self.evidence
+        if new := [position for position in positions if position not in known]:
+            found, complete = self._surveyor(new, to_the_end)
+            self.evidence.update(zip(new, found, strict=True))
+            self.settled.update(new if complete else ())
+        return bool(new)
+
+    def rules(self, forms: dict[int, Form], saved: dict[int, Rule]) -> dict[int, Rule]:
+        """A rule for each of these columns. Before a doubt is put to the user, all the rows may settle it."""
+        table, marks = self.table, marks_shown(self.evidence.values())
+        try:
+            return {
+                p: rule_for(
+                    table.names[p],
+                    self.evidence[p],
+                    form,
+                    self._reading,
+                    marks,
+                    table.semicolons,
+                    saved.get(p, Rule()),
+                )
+                for p, form in forms.items()
+            }
+        except DoubtError:
+            if not self.look_at([p for p in forms if self.evidence[p].doubts], to_the_end=True):
+                raise
+        return self.rules(forms, saved)
+
+
+class Planner:
+    def __init__(self, table: Table, request: Request, surveyor: Surveyor) -> None:
+        self.table, self.request = table, request
+        self.survey = Survey(table, surveyor, request.reading)
+        self.notes: list[str] = []
+        finder = Finder(table)
+
+        def find(column: Any) -> int:
+            return column.position if isinstance(column, Beside) else finder.one(column)
+
+        self._weights = None if request.weights is None else find(request.weights)
+        others = [position for position in range(len(table.names)) if position != self._weights]
+        if not others:
+            raise DataError(f"There are no columns to fit in {table.label}. Give a target and a feature.")
+        self._target = others[-1] if request.target is None else find(request.target)
+        if self._target == self._weights:
+            raise OptionError(
+                f"{table.names[self._target]!r} cannot be both the target and the weights. Choose one."
+            )
+        self.declared = {*table.categorical, *finder.several(request.reading.categories or ())}
+        if request.features is None:
+            self._features = [position for position in others if position != self._target]
+            if len(set(table.names)) < len(table.names) and not isinstance(request.target, Beside):
+                finder.several(table.names)
+        else:
+            several = isinstance(request.features, Iterable) and not isinstance(request.features, str)
+            self._features = finder.several(request.features if several else [request.features])
+            self._check_named_features()
+        if not self._features:
+            remedy = (
+                "Check --separator." if table.origin == "text" and len(others) == 1 else "Give at least one."
+            )
+            raise DataError(f"There is no feature beside the target {table.names[self._target]!r}. {remedy}")
+        self._examine()
+
+    def _check_named_features(self) -> None:
+        seen = set()
+        for position in self._features:
+            name = self.table.names[position]
+            if position == self._target:
+                why = " (the last column is, unless --target names another)" * (self.request.target is None)
+                raise OptionError(
+                    f"{name!r} is the target{why}, so it cannot be a feature too. Leave it out."
+                )
+            if position in seen:
+                raise OptionError(f"The feature {name!r} is named twice. Name it once.")
+            seen.add(position)
+
+    def _examine(self) -> None:
+        table, survey, request = self.table, self.survey, self.request
+        chooses = request.features is None and not request.strict
+        used = [*self._features, self._target, *([] if self._weights is None else [self._weights])]
+        special = {*self.declared, self._target if request.loss == "logistic" else None}
+        may_count = chooses and self._features[0] == 0 and self._is_named_as_counter()
+        self._examined = [p for p in used if p not in table.numeric or p in special or (may_count and p == 0)]
+        if not self._examined:
+            return
+        # Unused columns of a text file still show its decimal mark.
+        survey.look_at(
+            dict.fromkeys([*self._examined, *range(min(len(table.names), 50) * (table.origin == "text"))])
+        )
+        open_questions = [
+            position
+            for position, evidence in ((p, survey.evidence[p]) for p in self._examined)
+            if not evidence.counts["present"]
+            or (chooses and is_free_text(evidence) and len(evidence.words) <= MAX_LEVELS)
+        ]
+        survey.look_at(open_questions, to_the_end=True)
+        if chooses:
+            self._leave_out(may_count)
+        for position in self._examined:
+            if not survey.evidence[position].counts["present"] and not request.strict:
+                raise self._no_values(position)
+
+    def _no_values(self, position: int) -> DataError:
+        if not any(evidence.counts["present"] for evidence in self.survey.evidence.values()):
+            return DataError(
+                f"There are no rows with values in {self.table.label}. Check that it is complete."
+            )
+        flag = (
+            "--target"
+            if position == self._target
+            else "--weights"
+            if position == self._weights
+            else "--features"
+        )
+        return DataError(
+            f"Column {self.table.names[position]!r} has no values. Choose other columns with {flag}."
+        )
+
+    def _is_unnamed(self) -> bool:
+        return 0 in self.table.unnamed or _UNNAMED.fullmatch(fold(self.table.names[0])) is not None
+
+    def _is_named_as_counter(self) -> bool:
+        return self._is_unnamed() or _IDENTIFIER.fullmatch(self.table.names[0].strip()) is not None
+
+    def _leave_out(self, may_count: bool) -> None:
+        evidence, names = self.survey.evidence, self.table.names
+        examined = sorted(set(self._examined).intersection(self._features))
+        reasons = {p: "no values" for p in examined if not evidence[p].counts["present"]}
+        reasons |= {p: "free text" for p in examined if p not in self.declared and is_free_text(evidence[p])}
+        counts = evidence[0].counts_rows if may_count and 0 not in self.declared else ""
+        if (counts == "closely" or (counts and self._is_unnamed())) and len(self._features) > len(
+            reasons
+        ) + 1:
+            reasons[0] = "counts the rows"
+        self._features = [position for position in self._features if position not in reasons]
+        left_out = listing(
+            f"{'the first column' if p == 0 and self._is_unnamed() else repr(names[p])} ({reason})"
+            for p, reason in sorted(reasons.items())
+        )
+        if not self._features:
+            if not any(found.counts["present"] for found in evidence.values()) and self._target in evidence:
+                raise self._no_values(self._target)
+            raise DataError(f"No feature is left without {left_out}. Name the ones to use in --features.")
+        if reasons:
+            self.notes.append(f"Left out {left_out}; --features chooses the columns.")
+        self._examined = [position for position in self._examined if position not in reasons]
+
+    def plan(self) -> Plan:
+        table, request, evidence = self.table, self.request, self.survey.evidence
+        rules = self.survey.rules({p: self._form(p) for p in self._examined}, {}) if self._examined else {}
+
+        def field(position: int, kind: Kind | None = None) -> Field:
+            if position not in rules:
+                return Field(table.names[position], position)
+            rule = rules[position]
+            if kind is None:
+                is_category = rule.form == "text" or position in self.declared
+                kind = "category" if is_category else "date" if rule.form == "date" else "number"
+            return Field(
+                table.names[position], position, kind, rule, None, bool(evidence[position].counts["float"])
+            )
+
+        return Plan(
+            table.names,
+            [field(position) for position in self._features],
+            field(
+                self._target, self._target_kind(rules[self._target].form) if self._target in rules else None
+            ),
+            None if self._weights is None else field(self._weights, "number"),
+            markers_for(request.reading.missing, request.strict),
+            request.reading.letter_case or ("exact" if request.strict else None),
+            request.strict,
+        )
+
+    def _form(self, position: int) -> Form:
+        evidence, loss = self.survey.evidence[position], self.request.loss
+        form, counts = form_of(evidence), evidence.counts
+        if position == self._weights:
+            return "boolean" if form == "boolean" else "number"
+        if position == self._target and loss == "squared":
+            return form
+        if position in self.declared or (position == self._target and loss == "logistic"):
+            # The strings of a frame stay strings, where a file has nothing else to write a number with.
+            is_string = self.table.origin != "text" and evidence.is_text
+            is_mixed = form == "number" and counts["number"] < counts["present"]
+            if is_mixed and position not in self.declared and not evidence.units:
+                return form
+            if (
+                form == "date"
+                or is_mixed
+                or (is_string and (form == "number" or position in self.table.categorical))
+            ):
+                return "text"
+        return form
+
+    def _target_kind(self, form: Form) -> Kind:
+        name, loss = self.table.names[self._target], self.request.loss
+        words = self.survey.evidence[self._target].words
+        if form == "text" and loss == "squared":
+            raise DataError(
+                f"The target {name!r} holds text, such as {min(words, default='')[:40]!r}, and squared loss "
+                "needs numbers. Choose another --target, or --loss logistic."
+            )
+        if form == "text" and self.request.target is None and len(words) > MOST_DEFAULT_CLASSES:
+            raise unlikely_target(name)
+        if loss == "logistic" or (
+            loss == "auto" and (form in ("text", "boolean") or self._target in self.declared)
+        ):
+            return "category"
+        return "date" if form == "date" else "number"
+
+
+def markers_for(missing: Sequence[str] | None, strict: bool) -> Markers:
+    """An estimator's NA is a label like any other."""
+    return Markers(() if strict and missing is None else missing)
+
+
+def unlikely_target(name: str) -> DataError:
+    return DataError(
+        f"The last column, {name!r}, is text with over {MOST_DEFAULT_CLASSES} values, so it is probably not "
+        "what you want to predict. Name the target with --target."
+    )

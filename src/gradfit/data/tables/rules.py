@@ -1,0 +1,120 @@
+"""From what the cells of a column look like to the rule that reads them."""
+
+from collections.abc import Iterable
+
+from gradfit.data.block import MAX_LEVELS
+from gradfit.data.tables.options import ReadOptions
+from gradfit.data.tables.plan import Form, Rule
+from gradfit.data.tables.survey import Evidence
+from gradfit.errors import DataError
+
+# Up to this many values, '4WD' and '36 months' are labels and not measurements.
+FEW_VALUES = 8
+
+
+class DoubtError(DataError):
+    """Cells that can be read in two ways, and nothing that says which."""
+
+
+def form_of(evidence: Evidence) -> Form:
+    """What most of the cells are. The rest are then mistakes, and never change the kind of the column."""
+    counts = evidence.counts
+    present = counts["present"]
+    if counts["boolean"] == present > 0:
+        return "boolean"
+    if 2 * counts["date"] >= present > 0:
+        return "date"
+    if 2 * counts["number"] >= present or counts["distinct numbers"] > 2 * len(evidence.words):
+        return "number"
+    return "number" if _unit(evidence) else "text"
+
+
+def _unit(evidence: Evidence) -> str:
+    present = evidence.counts["present"]
+    for unit, count in evidence.units.most_common(1):
+        varied = len(evidence.words) > FEW_VALUES or len(evidence.words) == present > 3
+        if (
+            varied
+            and 3 * count > present
+            and 2 * evidence.units.total() > present
+            and len(evidence.units) < 5
+        ):
+            return unit
+    return ""
+
+
+def is_free_text(evidence: Evidence) -> bool:
+    """Whether the words repeat too seldom to be categories, as names and remarks do."""
+    counts, distinct = evidence.counts, len(evidence.words)
+    present = counts["present"]
+    if form_of(evidence) != "text":  # such as ticket numbers, many of which have letters in them
+        return distinct > 20 and 10 * distinct > present and not _unit(evidence)
+    distinct += counts["distinct numbers"]
+    return (
+        distinct > MAX_LEVELS
+        or (distinct > 20 and 2 * distinct > present)
+        or distinct > max(0.9 * present, 3)
+    )
+
+
+def marks_shown(evidences: Iterable[Evidence]) -> set[str]:
+    """The decimal marks that some numeric column of a table puts beyond doubt."""
+    numeric = [evidence.counts for evidence in evidences if form_of(evidence) == "number"]
+    return {mark for counts in numeric for mark in ("point", "comma") if counts[mark] > counts[_other(mark)]}
+
+
+def _other(mark: str) -> str:
+    return "comma" if mark == "point" else "point"
+
+
+def rule_for(
+    name: str,
+    evidence: Evidence,
+    form: Form,
+    reading: ReadOptions,
+    marks: set[str],
+    semicolons: bool,
+    saved: Rule,
+) -> Rule:
+    """The user's word comes first, then the column's own cells, then its table's, then a model's rule."""
+    if form == "date":
+        return Rule(form, date_order=reading.date_order or _date_order(name, evidence, saved.date_order))
+    if form != "number":
+        return Rule(form)
+    decimal = reading.decimal or _decimal(name, evidence, marks, semicolons, saved.decimal)
+    bare = not evidence.counts["dressed"] and not evidence.words
+    return Rule(form, decimal, unit=saved.unit or _unit(evidence), bare=bare)
+
+
+def _decimal(name: str, evidence: Evidence, marks: set[str], semicolons: bool, saved: str) -> str:
+    counts, doubts = evidence.counts, evidence.doubts
+    if counts["point"] or counts["comma"]:
+        # Among many a 1.234 in a table of points, a single 1,5 is a slip.
+        points = counts["point"] + counts["grouped by point"] * ("point" in marks or not semicolons)
+        return "comma" if counts["comma"] > points else "point"
+    if len(marks) == 1:
+        return next(iter(marks))
+    if saved in ("point", "comma"):
+        return saved
+    wary = semicolons or bool(marks)
+    if doubt := doubts.get(",") or (doubts.get(".") if wary else None):
+        raise DoubtError(
+            f"Column {name!r} has {doubt[0]!r} in {doubt[1]}, which is ambiguous: the mark could be a "
+            "decimal mark or a thousands separator. Pass --decimal point or --decimal comma."
+        )
+    return "whole" if wary else "plain"
+
+
+def _date_order(name: str, evidence: Evidence, saved: str) -> str:
+    if "date" not in evidence.doubts:
+        return saved
+    readable = {order: evidence.counts[order] for order in ("dmy", "mdy", "ymd")}
+    best = [order for order, count in readable.items() if count == max(readable.values())]
+    if len(best) == 1 or saved in best:
+        return saved if saved in best else best[0]
+    cell, place = evidence.doubts["date"]
+    raise DoubtError(
+        f"Column {name!r} has {cell!r} in {place}, which is ambiguous: nothing shows the order of day and "
+        f"month. Pass {' or '.join(f'--date-order {order}' for order in best)}, or --categories if these "
+        "are not dates."
+    )

@@ -1,0 +1,261 @@
+"""Tables as a source of rows: one pass converts, measures and merges their chunks."""
+
+import operator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from gradfit.data.block import WEIGHTLESS, Block, join
+from gradfit.data.progress import announce
+from gradfit.data.schema import Description
+from gradfit.data.source import Levels, Source, T, merge_all
+from gradfit.data.tables.cells import OtherRuleError
+from gradfit.data.tables.convert import DROPPED, MISSING, convert
+from gradfit.data.tables.findings import Findings, check_not_numbers
+from gradfit.data.tables.markers import Markers
+from gradfit.data.tables.names import relocate
+from gradfit.data.tables.plan import Plan
+from gradfit.data.tables.planning import MOST_DEFAULT_CLASSES, Planner, Request, markers_for, unlikely_target
+from gradfit.data.tables.survey import Evidence, add_surveys, survey
+from gradfit.data.tables.table import Piece, Table
+from gradfit.errors import DataError, NotFiniteError, listing
+
+# Parsed blocks are kept for later passes up to this size, which holds the whole process under 600 MB.
+KEPT_BYTES = 192 << 20
+GATHERED_BYTES = 2 << 30
+
+
+class Loaded(NamedTuple):
+    block: Block
+    findings: Findings
+
+
+class Part(NamedTuple):
+    """The measure of some rows, or None if none was complete, and what reading them showed."""
+
+    measured: Any
+    findings: Findings
+
+
+class TableSource(Source):
+    def __init__(self, tables: Sequence[Table], request: Request) -> None:
+        self.tables, self._request = tables, request
+        self._markers = markers_for(request.reading.missing, request.strict)
+        self._planner = Planner(tables[0], request, self._survey)
+        self._adopt(self._planner.plan())
+        # A frame is searched for NaN only once a measure has met one.
+        self._scans = not self._holds_rows() or bool(self._markers.numbers)
+        self._findings: Findings | None = None
+
+    def _adopt(self, plan: Plan) -> None:
+        self.plan, self.schema = plan, plan.schema(self.tables[0].named, self._request.reading.missing)
+        self.close()
+
+    def close(self) -> None:
+        self._kept: list[Loaded] = []
+        self._kept_bytes, self._has_all = 0, False
+
+    def _survey(self, positions: Sequence[int], to_the_end: bool) -> tuple[list[Evidence], bool]:
+        return survey_tables(self.tables, self._markers, positions, to_the_end)
+
+    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        try:
+            part = self._pass(measure, partial(merge_parts, merge, self.plan))
+        except OtherRuleError as error:
+            self._revise(error)
+            return self.reduce(measure, merge)
+        except NotFiniteError:
+            if self._scans:
+                raise
+            self._scans = True
+            self.close()
+            return self.reduce(measure, merge)
+        if part is None or not part.findings.n_rows:
+            raise self._no_rows(Counter() if part is None else part.findings.tally)
+        if self._findings is None:
+            part.findings.check(self._request.reading.totals)
+        elif self._findings.n_rows != part.findings.n_rows:
+            raise DataError(
+                f"The rows of {self.tables[0].label} changed between two passes. Fit a copy of them."
+            )
+        self._findings = part.findings
+        return part.measured  # type: ignore[no-any-return]
+
+    def _revise(self, error: OtherRuleError) -> None:
+        """Adopt the rule that the whole column calls for, or else let the error stand."""
+        positions = [field.position for field in self.plan.fields if field.name == error.column]
+        if not self._planner.survey.look_at(positions, to_the_end=True):
+            raise error
+        plan = self._planner.plan()
+        if plan.fields == self.plan.fields or [f.kind for f in plan.fields] != [
+            f.kind for f in self.plan.fields
+        ]:
+            raise error
+        self._adopt(plan)
+
+    def _pass(self, measure: Callable[[Block], T], merge: Callable[[Part, Part], Part]) -> Part | None:
+        return merge_all(measure_all(self._loaded(), measure), merge)
+
+    def _loaded(self) -> Iterator[Loaded]:
+        yield from self._kept
+        if self._has_all:
+            return
+        in_memory, keeps = self._holds_rows(), True
+        for loaded in load_all(self.tables, self.plan, self._scans, skip=len(self._kept)):
+            self._kept_bytes += _size(loaded.block)
+            # What was converted from a frame is kept whatever its size; what was only sliced is not worth it.
+            keeps = self._kept_bytes <= KEPT_BYTES // (8 if in_memory else 1) or (
+                in_memory and self._converts()
+            )
+            if keeps:
+                self._kept.append(loaded)
+            yield loaded
+        self._has_all = keeps
+
+    def _converts(self) -> bool:
+        numeric = self.tables[0].numeric
+        return self._scans or any(f.kind != "number" or f.position not in numeric for f in self.plan.fields)
+
+    def gather(self) -> Block:
+        if self._findings is None:  # nothing has yet shown that a frame is free of NaN
+            self._scans = True
+            self.reduce(_size, operator.add)
+        assert self._findings is not None
+        if not self._holds_rows():
+            check_gathered(self._findings.n_rows * len(self.plan.fields))
+        return replace(join(self.reduce(listed, operator.add)), parsed=False)
+
+    def _holds_rows(self) -> bool:
+        return self.tables[0].origin == "memory"
+
+    def _no_rows(self, tally: Counter[Any]) -> DataError:
+        if tally[WEIGHTLESS]:
+            return DataError(
+                "All the weights are zero, so no rows are left to fit. Give some a positive one."
+            )
+        if missing := _missing_by_column(tally):
+            worst = listing(f"{count:,} in {name!r}" for name, count in Counter(missing).most_common())
+            return DataError(
+                f"No rows are left, as every row has a missing cell: {worst}. Name other --features."
+            )
+        return DataError(f"There are no rows to fit in {self.tables[0].label}. Give at least one.")
+
+    def describe(self, tally: Counter[Any], levels: tuple[Levels, ...], classes: Levels) -> Description:
+        schema = super().describe(tally, levels, classes).schema
+        findings, plan = self._findings or Findings(0, tally, []), self.plan
+        notes = (
+            [note for table in self.tables for note in table.notes][:8]
+            + self._planner.notes
+            + findings.notes()
+        )
+        notes += [f"Read {f.name!r} as numbers in {f.rule.unit!r}." for f in plan.fields if f.rule.unit]
+        if weightless := findings.tally[WEIGHTLESS]:
+            notes.append(f"Left out {weightless:,} {'row' if weightless == 1 else 'rows'} of weight zero.")
+        if levels or classes:
+            assert plan.target is not None
+            fields = [*plan.features, plan.target]
+            columns, merged = findings.labelled([*schema.features, schema.target], fields, plan)
+            for column, field in zip(columns, fields, strict=True):
+                if field.position not in self._planner.declared:
+                    check_not_numbers(column)
+            if (
+                self._request.target is None
+                and plan.target.rule.form == "text"
+                and len(classes) > MOST_DEFAULT_CLASSES
+            ):
+                raise unlikely_target(plan.target.name)
+            schema, notes = replace(schema, features=tuple(columns[:-1]), target=columns[-1]), notes + merged
+        return Description(schema, findings.tally[DROPPED], _missing_by_column(findings.tally), tuple(notes))
+
+
+def listed(block: Block) -> list[Block]:
+    return [block]
+
+
+def check_gathered(n_cells: int) -> None:
+    if 8 * n_cells > GATHERED_BYTES:
+        raise DataError(
+            f"Mini-batches need the rows in memory, and these take over {GATHERED_BYTES >> 30} GB. Leave out "
+            "batch_size, as the other descents read a block at a time, or pass the rows as a frame."
+        )
+
+
+def _missing_by_column(tally: Counter[Any]) -> dict[str, int]:
+    return {key[1]: count for key, count in tally.items() if isinstance(key, tuple) and key[0] == MISSING}
+
+
+def _size(block: Block) -> int:
+    return 8 * (block.n_cells + block.n_rows * (block.weights is not None))
+
+
+def survey_tables(
+    tables: Sequence[Table], markers: Markers, positions: Sequence[int], to_the_end: bool
+) -> tuple[list[Evidence], bool]:
+    if not to_the_end:
+        chunk, is_whole = tables[0].head()
+        return survey(chunk, positions, markers), is_whole and len(tables) == 1
+    surveys = chain.from_iterable(
+        survey_pieces(tables[0].names, positions, markers, table) for table in tables
+    )
+    return merge_all(surveys, add_surveys) or [Evidence() for _ in positions], True
+
+
+def survey_pieces(
+    names: list[str], positions: Sequence[int], markers: Markers, table: Table
+) -> Iterator[list[Evidence]]:
+    positions = relocate(positions, names, table)
+    for piece in table.pieces(dict.fromkeys(positions, "text")):
+        yield survey(piece.load(), positions, markers)
+        if piece.progress is not None:
+            announce("Examining", piece.progress, 1)
+
+
+def planned_pieces(
+    tables: Sequence[Table], plan: Plan, verbatim: bool = False
+) -> Iterator[tuple[Table, Plan, Piece]]:
+    for number, table in enumerate(tables):
+        own_plan = plan.within(table)
+        for piece in table.pieces(None if verbatim or table.origin == "memory" else own_plan.hints()):
+            yield table, own_plan, piece
+            if table.origin != "memory":
+                done = None if piece.progress is None else number + piece.progress
+                announce("Reading", done or 0, None if done is None else len(tables))
+
+
+def load_all(tables: Sequence[Table], plan: Plan, scan: bool, skip: int = 0) -> Iterator[Loaded]:
+    def load(table: Table, plan: Plan, piece: Piece) -> Loaded:
+        chunk = piece.load()
+        converted = convert(chunk, plan, scan)
+        converted.block.parsed = table.origin != "memory"
+        return Loaded(converted.block, Findings.of(table, chunk, converted))
+
+    jobs = (partial(load, *job) for job in islice(planned_pieces(tables, plan), skip, None))
+    return (job() for job in jobs) if tables[0].origin == "memory" else _ahead(jobs)
+
+
+def _ahead(jobs: Iterator[Callable[[], T]]) -> Iterator[T]:
+    """The results in order, with the next ones being worked out while the caller is busy."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(2, "gradfit-reader") as pool:
+        pending = deque(map(pool.submit, islice(jobs, 2)))
+        while pending:
+            pending.extend(map(pool.submit, islice(jobs, 1)))
+            yield pending.popleft().result()
+
+
+def measure_all(blocks: Iterable[Loaded], measure: Callable[[Block], Any]) -> Iterator[Part]:
+    start = 0
+    for block, findings in blocks:
+        block.start, start = start, start + block.n_rows
+        yield Part(measure(block) if block.n_rows else None, findings)
+
+
+def merge_parts(merge: Callable[[Any, Any], Any], plan: Plan, first: Part, second: Part) -> Part:
+    findings = first.findings.then(second.findings, plan)
+    if first.findings.n_rows and second.findings.n_rows:
+        return Part(merge(first.measured, second.measured), findings)
+    return Part(first.measured if first.findings.n_rows else second.measured, findings)

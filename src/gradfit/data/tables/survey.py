@@ -1,0 +1,168 @@
+"""Counting what the cells of a column look like. Counts from different chunks add up."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gradfit.data.block import MAX_LEVELS
+from gradfit.data.tables.cells import TRUTHS, as_words
+from gradfit.data.tables.markers import Markers
+from gradfit.data.tables.names import fold
+from gradfit.data.tables.table import Chunk, Words
+from gradfit.maths.types import Array
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_has_digit = re.compile(r"\d").search
+
+
+@dataclass(slots=True)
+class Evidence:
+    # Cells by what they are: "present", "number", "date", "boolean", "float"; "dressed" ones, which need more
+    # than a plain parser; those that only a "point" or a "comma" reads as a decimal mark; those that an order
+    # of day and month can read; and "distinct numbers".
+    counts: Counter[str] = field(default_factory=Counter)
+    units: Counter[str] = field(default_factory=Counter)
+    # The different cells that are neither numbers nor dates, as far as there is a use for them.
+    words: set[str] = field(default_factory=set)
+    # The first cell that could be read two ways, and its place, for ",", "." and "date".
+    doubts: dict[str, tuple[str, str]] = field(default_factory=dict)
+    # How the column runs, if it holds whole numbers that all differ: "closely" or "loosely".
+    counts_rows: str = ""
+    is_text: bool = True  # False where the cells came with a type
+
+    def __add__(self, later: "Evidence") -> "Evidence":
+        words = self.words if len(self.words) > MAX_LEVELS else self.words | later.words
+        doubts = later.doubts | self.doubts
+        return Evidence(
+            self.counts + later.counts,
+            self.units + later.units,
+            words,
+            doubts,
+            self.counts_rows,
+            self.is_text,
+        )
+
+
+def survey(chunk: Chunk, positions: Sequence[int], markers: Markers) -> list[Evidence]:
+    return [_examine(chunk, position, markers) for position in positions]
+
+
+def add_surveys(first: list[Evidence], second: list[Evidence]) -> list[Evidence]:
+    return [one + other for one, other in zip(first, second, strict=True)]
+
+
+def _examine(chunk: Chunk, position: int, markers: Markers) -> Evidence:
+    cells, evidence = chunk.column(position), Evidence()
+    counts = evidence.counts
+    if isinstance(cells, np.ndarray):
+        present, evidence.is_text = cells[cells == cells], False
+        form = {"M": "date", "b": "boolean"}.get(cells.dtype.kind, "number")
+        counts["present"] = counts[form] = len(present)
+        counts["float"] = cells.dtype.kind == "f" and len(present) == len(cells)
+        evidence.counts_rows = _counting(present) if form == "number" and not position else ""
+        return evidence
+    if not isinstance(cells, Words) and _are_bare_numbers(cells, evidence, position):
+        if not counts["point"] and (row := _first_grouped(cells)) is not None:
+            counts["grouped by point"] = int(cells.str.contains(".", literal=True).sum())
+            evidence.doubts["."] = cells[row], chunk.place(row)
+        return evidence
+
+    words = as_words(cells)
+    repeats = np.bincount(words.codes + 1, minlength=len(words.values) + 1)[1:]
+    with_digits = []
+    for code in np.flatnonzero(repeats).tolist():
+        value = words.values[code]
+        if markers.hides_number(value):
+            counts["dressed"] += bool(value.strip())
+        elif _has_digit(value):
+            with_digits.append(code)
+        else:
+            counts["present"] += int(repeats[code])
+            counts["boolean"] += int(repeats[code]) * ((key := fold(value)) in TRUTHS)
+            evidence.words.add(key)
+    if with_digits:
+        doubtful = _examine_digits(
+            [words.values[code] for code in with_digits], repeats[with_digits], evidence
+        )
+        for doubt, among in doubtful.items():
+            if among.any():
+                row = int(np.isin(words.codes, np.array(with_digits)[among]).argmax())
+                evidence.doubts[doubt] = words.values[words.codes[row]].strip(), chunk.place(row)
+    evidence.words = set(islice(evidence.words, MAX_LEVELS + 1))
+    return evidence
+
+
+def _are_bare_numbers(text: "pl.Series", evidence: Evidence, position: int) -> bool:
+    """The usual case, counted without a look at each value."""
+    from gradfit.data.tables.numbers import GROUPED_BY_POINT
+
+    numbers = text.cast(float, strict=False)
+    if numbers.null_count() > text.null_count() or not numbers.is_finite().all():
+        return False
+    evidence.counts["present"] = evidence.counts["number"] = text.count()
+    points = int(text.str.contains(".", literal=True).sum())
+    evidence.counts["point"] = points and points - int(text.str.contains(GROUPED_BY_POINT).sum())
+    evidence.counts_rows = "" if position else _counting(numbers.drop_nulls().to_numpy())
+    return True
+
+
+def _first_grouped(text: "pl.Series") -> int | None:
+    rows = text.str.contains(".", literal=True).arg_true()
+    return rows[0] if len(rows) else None
+
+
+def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> dict[str, Array]:
+    """Count the values that have a digit in them, and say which are open to each kind of doubt."""
+    import polars as pl
+
+    from gradfit.data.tables.dates import ORDERS, parse_dates
+    from gradfit.data.tables.numbers import parse_numbers, unit_of
+
+    counts, text = evidence.counts, pl.Series(values, dtype=pl.String)
+
+    def count(name: str, among: Array) -> None:
+        counts[name] += int(repeats[among].sum())
+
+    by_point, by_comma = parse_numbers(text, "point"), parse_numbers(text, "comma")
+    others = np.isnan(by_point) & np.isnan(by_comma)
+    is_date, doubtful = np.zeros(len(values), bool), {}
+    count("present", repeats > 0)
+    count("number", ~others)
+    counts["distinct numbers"] = int((~others).sum())
+    if others.any():
+        is_date = ~np.isnan(parse_dates(text, ""))
+        is_open = np.zeros(len(values), bool)
+        for order in ORDERS if (others & ~is_date).any() else ():
+            readable = ~np.isnan(parse_dates(text, order)) & ~is_date
+            count(order, readable)
+            is_open |= readable
+        doubtful["date"], is_date = is_open, is_date | is_open
+        count("date", is_date)
+        for index in np.flatnonzero(others & ~is_date).tolist():
+            evidence.words.add(fold(values[index]))
+            evidence.units[unit_of(values[index])] += int(repeats[index])
+        del evidence.units[""]
+        for unit, _ in evidence.units.most_common(1):
+            by_point, by_comma = parse_numbers(text, "point", unit), parse_numbers(text, "comma", unit)
+    elif repeats.max() == 1 and not evidence.words:
+        evidence.counts_rows = _counting(by_point)
+    count("point", np.isnan(by_comma) & ~np.isnan(by_point))
+    count("comma", np.isnan(by_point) & ~np.isnan(by_comma))
+    count("dressed", text.str.replace(",", ".").cast(pl.Float64, strict=False).is_null().to_numpy())
+    differ, has_comma = np.abs(by_point - by_comma) > 0, text.str.contains("[,，]").to_numpy()
+    count("grouped by point", differ & ~has_comma)
+    counts["dressed"] += bool(has_comma.any() and (counts["point"] or not counts["comma"]))
+    return doubtful | {",": differ & has_comma, ".": differ & ~has_comma}
+
+
+def _counting(numbers: Array) -> str:
+    if len(numbers) < 2 or (numbers != np.round(numbers)).any() or len(np.unique(numbers)) < len(numbers):
+        return ""
+    return "closely" if float(numbers.max()) - float(numbers.min()) < 2 * len(numbers) else "loosely"

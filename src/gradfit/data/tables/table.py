@@ -1,0 +1,84 @@
+"""What frames and files have in common: named columns, whose cells arrive a chunk at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from gradfit.maths.types import Array
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    """Text by its distinct values: row i holds `values[codes[i]]`, or nothing where the code is -1."""
+
+    codes: "Array"
+    values: list[str]
+
+
+# A column as the table holds it: numbers, booleans or datetime64 in an array, or else text.
+Cells: TypeAlias = "Array | Words | pl.Series"
+# How a text file may parse a column by itself, which is far quicker than handing over its text.
+Hint = Literal["point", "comma", "whole", "text"]
+
+
+class Chunk(ABC):
+    """A run of rows, before their cells are interpreted."""
+
+    n_rows: int
+    # Rows that hold no data, such as empty ones and totals. Their cells read as empty.
+    ignored: "Array | None" = None
+    totals: Sequence[int] = ()
+
+    @abstractmethod
+    def column(self, position: int) -> Cells: ...
+
+    @abstractmethod
+    def place(self, row: int) -> str:
+        """Where the user will find a row, such as 'line 7 of golf.csv'."""
+
+    @abstractmethod
+    def verbatim(self) -> "pl.DataFrame":
+        """Every column as it was read."""
+
+    def matrix(self, positions: Sequence[int]) -> "Array | None":
+        """These columns as one 2-D view, if that is how they lie in memory."""
+        return None
+
+
+class Piece(NamedTuple):
+    """A chunk that has yet to be parsed, so that it can be skipped or handed to a thread."""
+
+    load: Callable[[], Chunk]
+    progress: float | None = None  # the share of the table that ends here
+
+
+class Table(ABC):
+    """One frame, file or sheet."""
+
+    label: str
+    names: list[str]
+    named: bool = True  # False if all the names are made up
+    origin: Literal["memory", "typed file", "text"]
+    unnamed: Collection[int] = ()
+    # Columns whose type already says that they hold numbers, or categories.
+    numeric: Collection[int] = ()
+    categorical: Collection[int] = ()
+    # Semicolons come from places where 1.234 is more than a thousand.
+    semicolons: bool = False
+    notes: Sequence[str] = ()
+
+    @abstractmethod
+    def head(self) -> tuple[Chunk, bool]:
+        """The first rows, whatever the size of the pieces, and whether they are all the rows."""
+
+    @abstractmethod
+    def pieces(self, wanted: Mapping[int, Hint] | None) -> Iterator[Piece]:
+        """All the rows, with at least the wanted columns; given None, with every column as it stands."""
+
+    def split(self) -> "Sequence[Table]":
+        """Parts that workers can read on their own."""
+        return [self]

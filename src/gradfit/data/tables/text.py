@@ -1,0 +1,172 @@
+"""A text file as a table, cut into pieces that end where a row ends."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import zlib
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from copy import copy
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import chardet
+
+from gradfit.data.tables.delimited import count_byte, decoded, find_separator, parse, records, undecodable
+from gradfit.data.tables.grid import GridTable
+from gradfit.data.tables.layout import SAMPLE_RECORDS, find_layout
+from gradfit.data.tables.options import ReadOptions
+from gradfit.data.tables.table import Chunk, Hint, Piece, Table
+from gradfit.errors import DataError, printable
+
+HEAD_BYTES = 1 << 20
+PIECE_BYTES = 8 << 20
+TASK_BYTES = 64 << 20
+LONGEST_LINE = 16 << 20
+LONGEST_QUOTE = 1 << 18
+
+_ENCODINGS = ("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
+_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+
+
+class _Run(NamedTuple):
+    data: bytes  # UTF-8, with a line feed after every line
+    first_line: int
+    progress: float
+
+
+class TextTable(GridTable):
+    def __init__(self, path: Path, label: str, reading: ReadOptions, expected: Sequence[str]) -> None:
+        self.label, self._path, self._size = label, path, path.stat().st_size
+        self._range: tuple[int, int] | None = None
+        with self._opened() as (stream, file):
+            start, compressed = stream.read(HEAD_BYTES), stream is not file
+        self._encoding = reading.encoding or _detect_encoding(start)
+        # Such a file goes to Polars as it is, and can be entered in the middle.
+        self._is_native = self._encoding in ("utf-8", "utf-8-sig") and b"\n" in start
+        self._can_split = self._is_native and not compressed
+
+        with closing(self._runs(HEAD_BYTES, reading.skip or 0)) as runs:
+            data, first_line, _ = next(runs, _Run(b"", 1, 1))
+        text = decoded(data, first_line, label)
+        self._separator = reading.separator or ""
+        if declared := re.match(r'"?sep=([^\w\n"]|\t)"?.*\n', text):  # Excel's way to name it
+            self._separator = self._separator or declared[1]
+            text, first_line = text[declared.end() :], first_line + 1
+        self._separator = self._separator or find_separator(text)
+        sample = list(islice(records(text, self._separator, first_line), SAMPLE_RECORDS))
+        super().__init__(label, find_layout(sample, label, reading, expected), sample, reading)
+        self.semicolons = self._separator == ";"
+        if not self._encoding.startswith("utf-8"):
+            self.notes = [f"Read {label} as {self._encoding.upper()}; --encoding changes that.", *self.notes]
+
+    def head(self) -> tuple[Chunk, bool]:
+        with closing(self._runs(HEAD_BYTES, self.layout.lines_above)) as runs:
+            data, first_line, _ = next(runs, _Run(b"", 1, 1))
+            return parse(self, self._separator, data, first_line, None), next(runs, None) is None
+
+    def pieces(self, wanted: Mapping[int, Hint] | None) -> Iterator[Piece]:
+        for data, first_line, progress in self._runs(PIECE_BYTES, self.layout.lines_above):
+            yield Piece(partial(parse, self, self._separator, data, first_line, wanted), progress)
+
+    def split(self) -> Sequence[Table]:
+        """Ranges of bytes. Each counts lines from its own start, and a quoted line break can spoil one."""
+        if not self._can_split:
+            return [self]
+        with self._opened() as (stream, _):
+            above = sum(map(len, islice(stream, self.layout.lines_above)))
+        cuts = [0, *range(above + TASK_BYTES, self._size, TASK_BYTES), self._size]
+        parts = [copy(self) for _ in cuts[1:]]
+        for number, part in enumerate(parts):
+            part._range = cuts[number], cuts[number + 1]
+        return parts
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """The file's content, and the file itself, which differ if it is compressed."""
+        try:
+            with self._path.open("rb") as file:
+                start = file.peek(8)
+                unpack = next(
+                    (opener for magic, opener in _COMPRESSIONS.items() if start.startswith(magic)), None
+                )
+                yield unpack(file) if unpack else file, file
+        except UnicodeError:
+            raise undecodable(self.label, self._encoding.upper()) from None
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            cause = printable(getattr(error, "strerror", None) or error)
+            raise DataError(
+                f"Cannot read {self.label}: {cause}. Check that it is there, and whole."
+            ) from error
+
+    def _runs(self, size: int, skip: int) -> Generator[_Run, None, None]:
+        with self._opened() as (stream, file):
+            line, blank_lines = 1, b""
+            if self._range is not None and self._range[0]:
+                skip = 0
+            for data in self._blocks(stream, size):
+                if skip:
+                    *skipped, data = data.split(b"\n", skip)
+                    skip, line = skip - len(skipped), line + len(skipped)
+                # Blank lines wait for a row to follow them, so those at the end are never seen.
+                data, blank_lines = blank_lines + data, b""
+                if data.endswith(b"\n\n") or data == b"\n":
+                    end = len(data.rstrip(b"\n"))
+                    data, blank_lines = data[: end and end + 1], data[end and end + 1 :]
+                if data:
+                    yield _Run(data, line, file.tell() / max(self._size, 1))
+                    line += count_byte(data, "\n")
+
+    def _blocks(self, stream: IO[bytes], size: int) -> Iterator[bytes]:
+        source: IO[Any] = stream if self._is_native else io.TextIOWrapper(stream, self._encoding)
+        start, stop = self._range or (0, None)
+
+        def rest_of_line() -> bytes:
+            rest = _utf8(source.readline(LONGEST_LINE))
+            if len(rest) >= LONGEST_LINE:
+                raise DataError(
+                    f"A line of {self.label} is over {LONGEST_LINE >> 20} MB long. Is it a table?"
+                )
+            return rest
+
+        if start:
+            stream.seek(start)
+            rest_of_line()  # the range before this one has it
+        is_first = not start
+        while stop is None or stream.tell() <= stop:
+            lines = [
+                _utf8(source.read(size if stop is None else min(size, stop - stream.tell()))),
+                rest_of_line(),
+            ]
+            if not any(lines):
+                return
+            quotes, extra = sum(count_byte(part, '"') for part in lines if b'"' in part), 0
+            while (
+                quotes % 2 and extra < LONGEST_QUOTE and lines[-1] and (stop is None or stream.tell() <= stop)
+            ):
+                lines.append(rest_of_line())
+                quotes, extra = quotes + lines[-1].count(b'"'), extra + len(lines[-1])
+            data = b"".join(lines)
+            if is_first:
+                data, is_first = data.removeprefix(codecs.BOM_UTF8), False
+            if b"\r" in data:
+                data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            yield data if data.endswith(b"\n") else data.removesuffix(b"\x1a") + b"\n"
+
+
+def _utf8(read: str | bytes) -> bytes:
+    return read.encode() if isinstance(read, str) else read
+
+
+def _detect_encoding(start: bytes) -> str:
+    found = chardet.detect(start, include_encodings=_ENCODINGS, max_bytes=HEAD_BYTES)["encoding"]
+    return "utf-8" if found in (None, "ascii") else codecs.lookup(found).name
