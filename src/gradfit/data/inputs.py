@@ -25,6 +25,8 @@ def is_table(data: Any) -> bool:
     """A file, several files, or a frame."""
     if isinstance(data, list | tuple):
         return bool(data) and all(isinstance(item, str | os.PathLike) for item in data)
+    if arrays.is_sparse_matrix(data):  # one kind of which is a dictionary
+        return False
     return isinstance(data, str | os.PathLike | dict) or any(
         hasattr(type(data), name) for name in ("columns", "column_names")
     )

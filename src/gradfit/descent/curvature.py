@@ -50,10 +50,10 @@ class MatrixCurvature:
                     slope[active]
                 )
             return step
-        if self.flatness < 1e11 or self.flatness * self.steepest < 1e11:
+        if self.flatness < 1e11 or self.flatness * max(self.steepest, 1e-9) < 1e11:
             return -self.inverse_root.dot(slope.dot(self.inverse_root))  # type: ignore[no-any-return]
         curvatures, directions = self.eigen
-        along, floor = slope @ directions, max(1e-15 * curvatures[-1], 1e-300)
+        along, floor = slope @ directions, max(1e-15 * curvatures[-1], 1e-20)
         along[(curvatures < 100 * floor) & (abs(along) < self.negligible)] = 0.0
         return -directions @ (along / np.maximum(curvatures, floor))  # type: ignore[no-any-return]
 

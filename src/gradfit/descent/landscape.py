@@ -29,7 +29,7 @@ class Landscape:
             rows = [to_user_units(optimum.coefficients[k], scaled.basis) for k in range(problem.n_free)]
             self.best = np.array(rows)[:, problem.kept].ravel()
         self.least_cost = optimum.loss * self.cost_unit + self.penalty.value(self.best)
-        self.size = norm(optimum.theta)
+        self.size, self._loose = norm(optimum.theta), problem.loose_intercepts
         self.from_sums = (
             not problem.classes and problem.sums.gram is not None and not (problem.is_wide and problem.rows)
         )
@@ -72,6 +72,8 @@ class Landscape:
     def distance(self, theta: Array) -> float:
         """From the optimum, in scaled units."""
         gap = theta - self.best
+        if self._loose is not None:
+            gap[self._loose] -= gap[self._loose].mean()
         if self._measure is not None:
             return norm(gap.dot(self._measure))
         return norm(gap if self.scale else self.to_scaled(gap.reshape(self.problem.n_free, -1)).ravel())

@@ -58,9 +58,7 @@ class RowCost:
         )
         self.is_small = n_rows * coordinates.basis.size < passes.SMALL_CELLS
         self._walked = plain.Walked(source.gather(), coordinates, self.classes) if self.is_small else None
-        # Adding one number to every class's intercept changes nothing, so their sum is held at 0.
-        symmetric = self.n_free == len(self.classes) and coordinates.has_intercept
-        self._intercepts = slice(0, None, coordinates.size) if symmetric else None
+        self._intercepts = problem.loose_intercepts
         self.with_hessian, self.row_by_row = False, False
         self.known_curvature: Curvature | None = None
         self.theta: Array | None = None
@@ -81,7 +79,7 @@ class RowCost:
         self.theta, self.loss, self.wrong = theta, totals.cost / self.weight, totals.wrong / self.weight
         self._cost, self._gradient = self.loss, totals.gradient.ravel() / self.weight
         if self.penalty is not None:
-            pull = self._penalty_times(theta)
+            pull = self.penalty.l2 * theta
             self._cost += dot(theta, pull) / 2 + self.penalty.kinks(theta)
             self._gradient += pull
         if self.is_wide and (self.with_hessian or self.known_curvature is None):
@@ -112,7 +110,7 @@ class RowCost:
     def _penalty_times(self, vectors: Array) -> Array:
         assert self.penalty is not None
         product: Array = self.penalty.l2 * vectors
-        if self._intercepts is not None:
+        if self._intercepts is not None:  # curvature along that flat direction keeps steps out of it
             product[..., self._intercepts] += vectors[..., self._intercepts].mean(axis=-1, keepdims=True)
         return product
 

@@ -57,6 +57,12 @@ class Problem:
         size = len(self.kept) * self.n_free
         return self.sums.gram is None or size > 5000 or size > max(self.sums.n_rows * self.n_free, 1000)
 
+    @property
+    def loose_intercepts(self) -> slice | None:
+        """The intercepts, where every class has one: adding the same number to them all changes nothing."""
+        symmetric = self.n_free == len(self.classes) and self.scaled.has_intercept
+        return slice(0, None, len(self.kept)) if symmetric else None
+
     def penalty(self, coordinates: Coordinates) -> Penalty:
         """The user's penalties, as strengths on the walked coefficients and for the walked cost."""
         basis, options, kept = coordinates.basis, self.options, self.kept

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gradfit.descent.settings import Options
-from gradfit.maths.rules import ADAPTIVE
+from gradfit.maths.rules import ADAM_MEMORY, ADAPTIVE
 from gradfit.maths.schedules import SCHEDULES
 from gradfit.maths.stability import Valley
 from gradfit.maths.types import Real
@@ -50,6 +50,9 @@ def tune(options: Options, terrain: Terrain) -> Tuning:
     given = None if options.momentum == "auto" else float(options.momentum)
     if given is None and (name == "adam" or (batch_size and name in ("momentum", "nesterov"))):
         given = _USUAL_MOMENTUM
+    if name == "rmsprop":
+        # A short memory lets each noisy batch shrink its own step, which moves the point that it settles on.
+        given = ADAM_MEMORY if batch_size and options.learning_rate == "auto" else _USUAL_MOMENTUM
     plain = name in ("gd", "momentum", "nesterov")
     exact = plain and terrain.is_quadratic and not batch_size
     if batch_size:

@@ -6,7 +6,7 @@ Every rule has one signature, and returns the new theta with its new memory:
     m, v       the rule's memory, zero at first
     t          the number of this step, from 1
     rate       the learning rate
-    beta       the momentum
+    beta       the momentum: how much of its memory the rule keeps
 
 NumPy runs them on arrays, and the mini-batch kernel compiles these same functions.
 """
@@ -21,7 +21,6 @@ Update = tuple[Real, Real, Real]
 Rule = Callable[[Real, Real, Real, Real, int, float, float], Update]
 
 TINY = 1e-8  # keeps a division by a vanished gradient finite
-RMSPROP_MEMORY = 0.9
 ADAM_MEMORY = 0.999
 
 
@@ -54,7 +53,7 @@ def adagrad(theta: Real, g: Real, m: Real, v: Real, t: int, rate: float, beta: f
 
 def rmsprop(theta: Real, g: Real, m: Real, v: Real, t: int, rate: float, beta: float) -> Update:
     """Divide by the root of the recent squared gradients (Tieleman and Hinton, 2012)."""
-    v = RMSPROP_MEMORY * v + (1 - RMSPROP_MEMORY) * g * g
+    v = beta * v + (1 - beta) * g * g
     return theta - rate * g / (np.sqrt(v) + TINY), m, v
 
 

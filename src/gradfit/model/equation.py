@@ -54,38 +54,41 @@ def _form(fit: "Fit", notation: Notation) -> tuple[Array, Array, int]:
     raw = np.zeros(model.coefficients.shape)
     raw[:, model.kept] = fit.theta.reshape(-1, len(model.kept))[-len(raw) :]
     centers = np.zeros(model.basis.n_columns)
-    for digits in range(fewest, max(fewest, _MOST_RAW_DIGITS) + 1):
-        if _worst_error(fit, raw, centers, digits) <= tolerance:
-            return raw, centers, digits
-    centers = np.array(
-        [_round_center(low, high) for low, high in zip(model.low[:-1], model.high[:-1], strict=True)]
+    shown, digits, error = _rounded(
+        fit, raw, centers, range(fewest, max(fewest, _MOST_RAW_DIGITS) + 1), tolerance
     )
+    if error <= tolerance:
+        return shown, centers, digits
+    centers = np.array([_round_center(*ends) for ends in zip(model.low[:-1], model.high[:-1], strict=True)])
     wanted = model.basis.powers_of(np.append(centers, 0.0))
     centred = np.array([convert_exactly(Doubled.of(row), model.basis, wanted) for row in model.coefficients])
-    for digits in range(fewest, notation.most_digits + 1):
-        if (error := _worst_error(fit, centred, centers, digits)) <= tolerance:
-            break
+    shown, digits, error = _rounded(fit, centred, centers, range(fewest, notation.most_digits + 1), tolerance)
     if not error <= max(tolerance, 1e-6 * spread) + 1e-14 * abs(centred[:, 0]).max():
         raise GradfitError(
             "No equation in powers can hold this curve in float64. Use predict or save, or lower the degree."
         )
-    return centred, centers, digits
+    return shown, centers, digits
 
 
-def _worst_error(fit: "Fit", coefficients: Array, centers: Array, digits: int) -> float:
-    """A bound, over the fitted range, on what rounding the coefficients and the arithmetic can cost."""
+def _rounded(
+    fit: "Fit", coefficients: Array, centers: Array, choices: range, tolerance: float
+) -> tuple[Array, int, float]:
+    """To the fewest digits that do, with a bound on what that and the arithmetic cost over the fitted range."""
     model, basis = fit.model, fit.model.basis
     reach = np.ones(basis.size)
-    if (
-        basis.n_sparse and fit.origin is not None
-    ):  # their ranges are not kept, but their sums of squares bound them
-        reach = np.sqrt(fit.origin.problem.sums.squares[:-1])
     with np.errstate(all="ignore"):
         ends = np.maximum(model.high[:-1] - centers, centers - model.low[:-1])
         reach[: basis.n_polynomial] = basis.terms.values(ends)
-        shown = np.array([float(f"{value:.{digits}g}") for value in coefficients.ravel().tolist()])
-        lost = abs(shown.reshape(coefficients.shape) - coefficients) + 2 * EPSILON * abs(coefficients)
-        return float((lost @ reach).max())
+        # What is left of a coefficient that is really 0 would only clutter the equation.
+        is_dust = abs(coefficients) * reach < 1e-7 * tolerance
+        is_dust[:, basis.size - basis.n_sparse :] = False  # the ranges of sparse columns are not kept
+        values = np.where(is_dust, 0.0, coefficients).ravel().tolist()
+        for digits in choices:
+            shown = np.reshape([float(f"{value:.{digits}g}") for value in values], coefficients.shape)
+            error = float(((abs(shown - coefficients) + 2 * EPSILON * abs(coefficients)) @ reach).max())
+            if error <= tolerance:
+                break
+    return shown, digits, error
 
 
 def _round_center(low: float, high: float) -> float:

@@ -3,18 +3,34 @@
 from copy import copy
 from typing import Any
 
+import numpy as np
+
 from gradfit.data.arrays import ArraySource
 from gradfit.data.block import Coded
 from gradfit.data.schema import Description
+from gradfit.descent import passes
 from gradfit.descent.landscape import Landscape
 from gradfit.descent.optimum import find_optimum
 from gradfit.descent.problem import Problem
 from gradfit.descent.settings import Options
 from gradfit.descent.survey import Surveyor, sample_of
 from gradfit.errors import GradfitError
+from gradfit.maths.types import Array
 from gradfit.model.assembly import assemble
 from gradfit.model.options import checked_options
-from gradfit.model.result import Fit
+from gradfit.model.result import Fit, Origin
+
+
+def origin_of(fit: Fit) -> Origin:
+    if fit.origin is None:
+        raise GradfitError("A loaded model keeps no descent to draw. Fit the table again.")
+    return fit.origin
+
+
+def has_raw_axes(fit: Fit) -> bool:
+    """A penalty on standardised powers is not a penalty on each raw power, so it has no raw landscape."""
+    problem = origin_of(fit).problem
+    return not (problem.penalised and problem.penalises_scaled and problem.sums.basis.is_curved)
 
 
 class Stage:
@@ -24,23 +40,54 @@ class Stage:
     """
 
     def __init__(self, fit: Fit, most_rows: int = 5000) -> None:
-        if fit.origin is None:
-            raise GradfitError("A loaded model keeps no descent to draw. Fit the table again.")
-        self.fit, self.problem, self.optimum = fit, fit.origin.problem, fit.origin.optimum
+        origin = origin_of(fit)
+        self.fit, self.problem, self.optimum = fit, origin.problem, origin.optimum
         self.rows: ArraySource | None = None
         self.n_rows = fit.n_rows
         if self.problem.classes or self.problem.is_wide:
             self._use_sample(most_rows)
 
     @property
-    def can_walk_raw(self) -> bool:
-        """A penalty on standardised powers is not a penalty on each raw power, so it has no raw landscape."""
-        problem = self.problem
-        return not (problem.penalised and problem.penalises_scaled and problem.sums.basis.is_curved)
-
-    @property
     def is_sampled(self) -> bool:
         return self.n_rows < self.fit.n_rows
+
+    @property
+    def sample_note(self) -> str:
+        if not self.is_sampled:
+            return ""
+        return f"The cost comes from a sample of {self.n_rows:,} of the {self.fit.n_rows:,} rows."
+
+    @property
+    def seconds_per_step(self) -> float:
+        """A rough forecast from sizes alone, so that what is drawn does not depend on the machine."""
+        size = len(self.optimum.theta)
+        if self.rows is None:
+            return 1.2e-5 + 6e-10 * size**2
+        block, n_free = self.rows.block, self.problem.n_free
+        cells = block.n_cells + block.n_rows * self.problem.sums.basis.n_polynomial
+        return 3e-5 + 3e-8 * size + n_free * (1e-9 * cells + 2e-8 * block.n_rows)
+
+    @property
+    def seconds_per_start(self) -> float:
+        """The same for measuring the valley, which every replay does first."""
+        size = len(self.optimum.theta)
+        return 1.5e-3 + (
+            40 * self.seconds_per_step if self.problem.is_wide else 2e-10 * size**3 + 2e-7 * size**2
+        )
+
+    def shares_cost_with(self, other: Fit) -> bool:
+        ours, theirs = origin_of(self.fit).optimum, origin_of(other).optimum
+        return ours.theta.shape == theirs.theta.shape and bool(
+            np.allclose(ours.theta, theirs.theta, rtol=1e-4, atol=1e-4)
+        )
+
+    def scores(self, coefficients: Array) -> Array:
+        """For the sample, in the basis's units: from (vector, class, term) to (vector, class, row)."""
+        assert self.rows is not None
+        flat = coefficients.reshape(-1, coefficients.shape[-1])
+        return passes.scores(self.rows.block, self.fit.model.basis, flat)[0].reshape(
+            *coefficients.shape[:2], -1
+        )
 
     def _use_sample(self, most_rows: int) -> None:
         problem, sample = self.problem, self.fit.sample

@@ -1,0 +1,171 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.optimize
+import statsmodels.api as sm
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from oracles import classes, quiet_fit
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+
+import gradfit
+from gradfit.descent.settings import OPTIMIZERS
+
+
+def newton_step(fit, design, y):
+    """How far an independent Newton step would still move a binary fit, in scaled units."""
+    scaled = sm.add_constant((design - design.mean(axis=0)) / design.std(axis=0))
+    p = 1 / (1 + np.exp(-(fit.theta[0] + design @ fit.theta[1:])))
+    return np.linalg.norm(np.linalg.solve((scaled.T * p * (1 - p)) @ scaled, scaled.T @ (p - y)))
+
+
+def test_binary_matches_statsmodels():
+    X, y = classes(300, 3)
+    fit, theirs = (
+        gradfit.fit(X, np.array(["no", "yes"])[y]),
+        sm.Logit(y, sm.add_constant(X)).fit(disp=0, tol=1e-12),
+    )
+    np.testing.assert_allclose(fit.theta, theirs.params, rtol=1e-10)
+    np.testing.assert_allclose(fit.stderr, theirs.bse, rtol=1e-7)
+    np.testing.assert_allclose(fit.pvalues, theirs.pvalues, rtol=1e-5)
+    np.testing.assert_allclose(fit.predict_proba(X)[:, 1], theirs.predict(), atol=1e-12)
+    assert fit.predict(X).tolist() == np.where(theirs.predict() > 0.5, "yes", "no").tolist()
+    assert fit.log_loss == pytest.approx(log_loss(y, theirs.predict()), rel=1e-12)
+    assert fit.accuracy == pytest.approx(fit.score(X, np.array(["no", "yes"])[y]))
+    assert "odds ratio" in str(fit)
+
+
+@pytest.mark.parametrize("n_rows", [500, 120_000])
+def test_softmax_matches_mnlogit(n_rows):
+    X, y = classes(n_rows, 4, 4)
+    fit, theirs = gradfit.fit(X, y, loss="logistic"), sm.MNLogit(y, sm.add_constant(X)).fit(disp=0, tol=1e-12)
+    assert not fit.theta[0].any()
+    np.testing.assert_allclose(fit.theta[1:], theirs.params.T, rtol=1e-8)
+    np.testing.assert_allclose(fit.stderr[1:], theirs.bse.T, rtol=1e-6)
+
+
+def test_weights_are_counts():
+    X, y = classes(200, 2)
+    weights = np.arange(200) % 4
+    fit = gradfit.fit(X, y > 0, weights=weights, degree=2)
+    copies = gradfit.fit(X.repeat(weights, axis=0), (y > 0).repeat(weights), degree=2)
+    np.testing.assert_allclose([fit.theta, fit.stderr], [copies.theta, copies.stderr], rtol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::UserWarning:sklearn")
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(("l1", "l2"), [(0, 0.05), (0.02, 0), (0.01, 0.02)])
+def test_penalties_match_scikit_learn(n_classes, l1, l2):
+    X, y = classes(300, 5, n_classes)
+    scaled = (X - X.mean(axis=0)) / X.std(axis=0)
+    theirs = LogisticRegression(
+        C=1 / 300 / (l1 + l2), l1_ratio=l1 / (l1 + l2), solver="saga", tol=1e-12, max_iter=10**5
+    )
+    if theirs.get_params().get("penalty") == "l2":
+        theirs.set_params(penalty="elasticnet")
+    theirs.fit(scaled, y)
+    fit = gradfit.fit(X, y, loss="logistic", l1=l1, l2=l2)
+    slopes = np.atleast_2d(fit.theta)[:, 1:] * X.std(axis=0)
+    np.testing.assert_allclose(slopes, theirs.coef_, atol=1e-8)
+    assert ((slopes == 0) == (theirs.coef_ == 0)).all()
+    np.testing.assert_allclose(fit.predict_proba(X), theirs.predict_proba(scaled), atol=1e-8)
+
+
+@pytest.mark.parametrize(("n_classes", "l2"), [(2, 0), (3, 0), (3, 0.01)])
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_every_optimizer_reaches_the_optimum(name, n_classes, l2):
+    X, y = classes(200, 2, n_classes)
+    best = gradfit.fit(X, y, loss="logistic", l2=l2)
+    fit = gradfit.fit(X, y, loss="logistic", l2=l2, optimizer=name)
+    np.testing.assert_allclose(fit.predict_proba(X), best.predict_proba(X), atol=1e-5)
+    if name != "lbfgs":
+        noisy = quiet_fit(X, y, loss="logistic", l2=l2, optimizer=name, batch_size=16, max_iter=400)
+        assert noisy.history.cost[-1] < 1.001 * best.history.cost[-1]
+
+
+@pytest.mark.parametrize("kind", ["sorted", "rare class", "rare category", "correlated", "alternating"])
+def test_large_awkward_tables(kind):
+    X, y = classes(220_000, 5, shift=9.5 * (kind == "rare class"))
+    order = np.argsort(y) if kind == "sorted" else np.arange(len(y))
+    if kind == "rare category":
+        X[:, 0] = np.arange(len(y)) % 10_000 == 17
+    if kind == "correlated":
+        X[:, 1] = X[:, 0] + 1e-3 * X[:, 0].std() * X[:, 1] / X[:, 1].std()
+    if kind == "alternating":
+        y = (np.arange(len(y)) % 11 == 0).astype(int)
+    fit = gradfit.fit(X[order], y[order], loss="logistic")
+    assert newton_step(fit, X, y) < 1e-8
+
+
+def is_separable(X, y):
+    """By linear programming: a direction with no negative margin and some positive one."""
+    design, n_classes = sm.add_constant(X, has_constant="add"), y.max() + 1
+    eye = np.eye(n_classes)
+    margins = np.array(
+        [np.kron(eye[k] - eye[j], z) for z, k in zip(design, y, strict=True) for j in range(n_classes)]
+    )
+    best = scipy.optimize.linprog(-margins.sum(axis=0), -margins, np.zeros(len(margins)), bounds=(-1, 1))
+    return -best.fun > 1e-6
+
+
+@settings(max_examples=250)
+@given(
+    seed=st.integers(0, 10**6),
+    n_rows=st.integers(5, 40),
+    n_columns=st.integers(1, 4),
+    n_classes=st.integers(2, 3),
+)
+def test_separation_agrees_with_linear_programming(seed, n_rows, n_columns, n_classes):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, rng.integers(2, 7, n_columns), (n_rows, n_columns)).astype(float)
+    y = (
+        (X - X.mean(axis=0)) @ rng.normal(size=(n_columns, n_classes)) + rng.gumbel(size=(n_rows, n_classes))
+    ).argmax(axis=1)
+    assume(len(set(y)) == n_classes)
+    assert quiet_fit(X, y, loss="logistic").status == ("separated" if is_separable(X, y) else "converged")
+
+
+@pytest.mark.parametrize("overlap", [1e-3, 1e-7])
+def test_a_slight_overlap_has_a_large_finite_optimum(overlap):
+    x = np.concatenate([np.linspace(-1, 0, 20), np.linspace(0, 1, 20)])
+    x[19] += overlap
+    fit = gradfit.fit(x, np.arange(40) >= 20)
+    assert fit.theta[1] > 50
+    assert newton_step(fit, x[:, None], np.arange(40) >= 20) < 1e-5
+
+
+def test_iris_settles_the_overlapping_classes():
+    X, y = load_iris(return_X_y=True)
+    with pytest.warns(gradfit.SeparationWarning, match="x3 and x4.*l2"):
+        fit = gradfit.fit(X, y, loss="logistic")
+    pair = sm.Logit(y[50:] - 1, sm.add_constant(X[50:])).fit(disp=0)
+    np.testing.assert_allclose(fit.predict_proba(X[50:])[:, 2], pair.predict(), atol=1e-7)
+    assert np.isnan(fit.stderr).all()
+
+
+@pytest.mark.parametrize("n_rows", [400, 150_000])
+def test_a_category_seen_in_one_class_alone_is_named(n_rows):
+    X, y = classes(n_rows, 2)
+    city = np.where(np.arange(n_rows) % 2, "Oslo", "Rome")
+    city[np.flatnonzero(y)[:3]] = "Bern"
+    with pytest.warns(gradfit.SeparationWarning, match="by city,"):
+        gradfit.fit(pd.DataFrame({"a": X[:, 0], "city": city, "b": X[:, 1], "y": y > 0}))
+
+
+def test_a_named_optimizer_reports_separation():
+    fit = quiet_fit(np.arange(20.0), np.arange(20) > 6, optimizer="adam")
+    assert (fit.status, fit.accuracy) == ("separated", 1)
+
+
+def test_extreme_scores_do_not_overflow():
+    X, y = classes(100, 1)
+    fit = gradfit.fit(X, y > 0, start=[1e4, 1e4])
+    np.testing.assert_allclose(fit.theta, gradfit.fit(X, y > 0).theta, rtol=1e-9)
+    assert sorted(fit.predict_proba([1e300])[0]) == [0, 1]
+
+
+def test_one_class_is_an_error():
+    with pytest.raises(ValueError, match="only one class"):
+        gradfit.fit([1, 2, 3], ["a", "a", "b"], weights=[1, 1, 0])

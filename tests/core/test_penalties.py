@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from oracles import quiet_fit, table
+from sklearn.linear_model import ElasticNet, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+
+import gradfit
+
+
+def peer(l1, l2, weight, intercept=True):
+    if not l1:
+        return Ridge(alpha=l2 * weight, solver="svd", fit_intercept=intercept)
+    return ElasticNet(
+        alpha=l1 + l2, l1_ratio=l1 / (l1 + l2), tol=1e-15, max_iter=10**6, fit_intercept=intercept
+    )
+
+
+PENALTIES = [(0, 0.3), (0.1, 0), (0.05, 0.2), (1e3, 0)]
+
+
+@pytest.mark.parametrize("degree", [1, 3])
+@pytest.mark.parametrize(("l1", "l2"), PENALTIES)
+def test_scaled_penalties_match_a_scikit_learn_pipeline(l1, l2, degree):
+    X, y = table(150, 3)
+    powers = PolynomialFeatures(degree, include_bias=False)
+    pipeline = make_pipeline(StandardScaler(), powers, StandardScaler(), peer(l1, l2, 150)).fit(X, y)
+    fit = gradfit.fit(X, y, degree=degree, l1=l1, l2=l2)
+    np.testing.assert_allclose(fit.predict(X), pipeline.predict(X), atol=1e-9)
+    assert fit.rss == pytest.approx(((pipeline.predict(X) - y) ** 2).sum())
+    assert np.isnan(fit.pvalues).all()
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("degree", [1, 2])
+@pytest.mark.parametrize(("l1", "l2"), PENALTIES)
+def test_raw_weighted_penalties_match_scikit_learn(l1, l2, degree, intercept):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(1, [1, 3, 0.3, 2], (90, 4)), rng.uniform(0.2, 3, 90)
+    y = X @ [1, 0, 0.1, -2] + rng.normal(size=90)
+    design = PolynomialFeatures(degree, include_bias=False).fit_transform(X)
+    theirs = peer(l1, l2, weights.sum(), intercept).fit(design, y, sample_weight=weights)
+    fit = gradfit.fit(
+        X, y, weights=weights, degree=degree, l1=l1, l2=l2, scale=False, fit_intercept=intercept
+    )
+    np.testing.assert_allclose(fit.theta[intercept:], theirs.coef_, atol=1e-9)
+    assert ((fit.theta[intercept:] == 0) == (theirs.coef_ == 0)).all()
+
+
+@pytest.mark.parametrize("scale", [True, False])
+@pytest.mark.parametrize("name", ["gd", "nesterov"])
+def test_proximal_descent_reaches_the_same_zeros(name, scale):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 8))
+    y = X[:, 0] - 2 * X[:, 3] + rng.normal(size=100)
+    fit, best = (
+        gradfit.fit(X, y, l1=0.3, l2=0.01, scale=scale, optimizer=o, tol=1e-9) for o in (name, "auto")
+    )
+    np.testing.assert_allclose(fit.theta, best.theta, atol=1e-8)
+    assert np.count_nonzero(fit.theta) == np.count_nonzero(best.theta) == 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("shape", [(20, 60), (200, 30)])
+def test_lasso_meets_its_optimality_conditions_on_awkward_columns(shape, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(shape[0], 1)) + 0.05 * rng.normal(size=shape)
+    X[:, 1], X[:, 2] = X[:, 0], 4.0
+    y = 5 * (X[:, 0] - X[:, 5]) + 0.1 * rng.normal(size=shape[0])
+    fit = gradfit.fit(X, y, l1=1e-4, scale=False)
+    slopes, theta = gradfit.gradient(fit.theta, X, y)[1:], fit.theta[1:]
+    np.testing.assert_allclose(slopes[theta != 0], -1e-4 * np.sign(theta[theta != 0]), atol=1e-10)
+    assert (abs(slopes) <= 1e-4 + 1e-10).all()
+
+
+def test_a_weak_ridge_on_nearly_dependent_columns_is_refined():
+    X, y = table(500, 3)
+    X[:, 1] = X[:, 0] + 1e-4 * X[:, 0].std() * np.random.default_rng(3).standard_normal(500)
+    theirs = make_pipeline(StandardScaler(), peer(0, 1e-9, 500)).fit(X, y)
+    fit = quiet_fit(X, y, l2=1e-9)
+    assert fit.status == "converged"
+    np.testing.assert_allclose(fit.theta[1:], theirs[1].coef_ / X.std(axis=0), rtol=1e-8)

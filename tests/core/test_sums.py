@@ -1,0 +1,102 @@
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from oracles import classes, table
+
+from gradfit.data.arrays import array_block, coded
+from gradfit.descent import plain
+from gradfit.descent.compiled import passes as compiled
+from gradfit.descent.question import Question
+from gradfit.descent.survey import Surveyor
+from gradfit.maths.coordinates import standardized
+from gradfit.maths.doubled import Doubled, SlicedMatrix
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    degree=st.integers(1, 5),
+    cuts=st.lists(st.integers(1, 59), max_size=8, unique=True),
+    centred=st.booleans(),
+)
+def test_merged_sums_equal_sequential_ones(seed, degree, cuts, centred):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack(
+        [np.sort(rng.normal(1e3 * centred, 1, 60)), np.sort(rng.integers(0, 3, 60)), rng.integers(0, 2, 60)]
+    )
+    y, weights, labels = rng.normal(size=60), rng.uniform(0.5, 2, 60), np.sort(rng.integers(0, 4, 60))
+    surveyor = Surveyor(degree, centred)
+
+    def measure(rows):
+        block = array_block(X[rows], y[rows], weights[rows])
+        block.categories = (coded(labels[rows]),)
+        return surveyor.measure(block)
+
+    whole = measure(np.arange(60)).sums
+    merged = reduce(surveyor.merge, map(measure, np.split(np.arange(60), sorted(cuts)))).sums
+    assert merged.basis.terms.monomials == whole.basis.terms.monomials
+    np.testing.assert_allclose(merged.on(whole.basis).gram, whole.gram, atol=1e-10)
+
+
+def mixed_block(kind, classify):
+    X, y = classes(1003, 3, 3) if classify else table(1003, 3)
+    rng = np.random.default_rng(2)
+    block = array_block(X, y, rng.uniform(0.5, 2, len(y)) if kind != "plain" else None, classify=classify)
+    if kind == "categories":
+        block.categories = coded(rng.integers(0, 4, len(y))), coded(rng.integers(0, 3, len(y)))
+    if kind == "sparse":
+        block.sparse = scipy.sparse.csr_array(rng.normal(size=(len(y), 9)) * (rng.random((len(y), 9)) < 0.2))
+    return block
+
+
+@pytest.mark.parametrize("classify", [False, True])
+@pytest.mark.parametrize("kind", ["plain", "categories", "sparse"])
+def test_kernels_match_numpy_and_finite_differences(kind, classify):
+    block = mixed_block(kind, classify)
+    survey = Surveyor(2, True).measure(block)
+    basis = survey.sums.basis
+    np.testing.assert_allclose(compiled.sums(block, basis).gram, plain.sums(block, basis).gram, atol=1e-10)
+    coordinates = standardized(survey.sums, np.arange(basis.size))
+    theta, direction = np.random.default_rng(3).normal(0, 0.3, (2, 1 + classify, basis.size))
+    np.testing.assert_allclose(
+        compiled.scores(block, basis, theta)[0], plain.scores(block, basis, theta)[0], atol=1e-13
+    )
+    for engine in (plain, compiled):
+        at, above, below = (
+            engine.totals(block, Question(coordinates, survey.classes, theta + h * direction, classify))
+            for h in (0, 1e-5, -1e-5)
+        )
+        bent = engine.totals(
+            block, Question(coordinates, survey.classes, theta, direction=direction)
+        ).gradient
+        assert (above.cost - below.cost) / 2e-5 == pytest.approx((at.gradient * direction).sum(), rel=1e-7)
+        np.testing.assert_allclose((above.gradient - below.gradient) / 2e-5, bent, atol=1e-4)
+        if classify:
+            np.testing.assert_allclose(np.einsum("aibj,bj->ai", at.hessian, direction), bent, atol=1e-9)
+
+
+@pytest.mark.parametrize("size", [1e-3, 1, 30, 1e5])
+def test_compiled_exp_and_log_match_numpy_at_any_score(size):
+    block = mixed_block("plain", True)
+    survey = Surveyor(1, True).measure(block)
+    theta = size * np.random.default_rng(0).normal(size=(2, 4))
+    question = Question(standardized(survey.sums, np.arange(4)), survey.classes, theta)
+    ours, theirs = compiled.totals(block, question), plain.totals(block, question)
+    assert (ours.cost, ours.wrong) == (pytest.approx(theirs.cost, rel=1e-14), theirs.wrong)
+    np.testing.assert_allclose(ours.gradient, theirs.gradient, atol=1e-11)
+
+
+@pytest.mark.parametrize(("n_slices", "accuracy"), [(2, 1e-20), (3, 1e-26)])
+def test_sliced_products_match_fractions(n_slices, accuracy):
+    rng = np.random.default_rng(0)
+    matrix, vector = (
+        Doubled(rng.normal(size=shape), rng.normal(size=shape) * 1e-17) for shape in [(4, 200), 200]
+    )
+    exact = np.vectorize(lambda high, low: Fraction(high) + Fraction(low))
+    product = SlicedMatrix(matrix, n_slices).times(vector)
+    true = exact(matrix.high, matrix.low) @ exact(vector.high, vector.low)
+    assert max(abs(exact(product.high, product.low) - true)) < accuracy

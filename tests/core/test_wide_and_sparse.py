@@ -1,0 +1,95 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse
+import scipy.special
+from oracles import quiet_fit
+
+import gradfit
+
+
+def sparse_table(n_rows, n_columns, per_row, seed=0):
+    rng = np.random.default_rng(seed)
+    cells = np.arange(n_rows).repeat(per_row), rng.integers(0, n_columns, n_rows * per_row)
+    X = scipy.sparse.csr_array((rng.uniform(0.5, 2, n_rows * per_row), cells), shape=(n_rows, n_columns))
+    return X, X @ rng.normal(0, per_row**-0.5, n_columns) + rng.logistic(size=n_rows)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"l2": 0.1}, {"l1": 0.01}, {"degree": 2, "l2": 0.1}, {"fit_intercept": False}]
+)
+@pytest.mark.parametrize("classify", [False, True])
+@pytest.mark.parametrize("n_rows", [400, 60_000])
+def test_sparse_gives_the_dense_answer(n_rows, classify, options):
+    X, y = sparse_table(n_rows, 12, 2)
+    X = scipy.sparse.hstack([X[:, :5], 1e6 + np.cos(np.arange(n_rows))[:, None], X[:, 5:]]).tocsc()
+    y = y > 0 if classify else y
+    fit, dense = gradfit.fit(X, y, **options), gradfit.fit(X.toarray(), y, **options)
+    assert fit.terms == dense.terms
+    np.testing.assert_allclose(fit.theta, dense.theta, rtol=1e-7, atol=1e-10)
+    np.testing.assert_allclose(fit.stderr, dense.stderr, rtol=1e-6)
+    for one, rows in [(fit, X), (fit, X.toarray()), (dense, X)]:
+        method = "predict_proba" if classify else "predict"
+        np.testing.assert_allclose(getattr(one, method)(rows), getattr(dense, method)(X.toarray()), atol=1e-7)
+
+
+def raw_gradient(fit, X, y):
+    scores = fit.theta[0] + X @ fit.theta[1:]
+    residuals = (scipy.special.expit(scores) if y.dtype == bool else scores) - y
+    return np.append(residuals.mean(), X.T @ residuals / len(y))
+
+
+@pytest.mark.parametrize(("l1", "l2"), [(0, 1e-3), (2e-4, 0), (1e-4, 1e-3)])
+@pytest.mark.parametrize("classify", [False, True])
+def test_wide_fits_meet_the_optimality_conditions(classify, l1, l2):
+    X, y = sparse_table(10_000, 6000, 8)
+    y = y > 0 if classify else y
+    fit = gradfit.fit(X, y, l1=l1, l2=l2, scale=False)
+    slopes, theta = raw_gradient(fit, X, y)[1:] + l2 * fit.theta[1:], fit.theta[1:]
+    np.testing.assert_allclose(slopes[theta != 0], -l1 * np.sign(theta[theta != 0]), atol=1e-9)
+    assert (abs(slopes[theta == 0]) <= l1 + 1e-9).all()
+    assert np.isnan(fit.stderr).all()
+
+
+def test_wide_least_squares_with_no_penalty():
+    X, y = sparse_table(40_000, 5000, 8)
+    fit = gradfit.fit(X, y)
+    assert abs(raw_gradient(fit, X, y)).max() < 1e-11
+    assert "too many terms" in str(fit)
+
+
+def test_more_dense_columns_than_rows_gives_the_least_norm_fit():
+    X = np.random.default_rng(0).normal(size=(40, 4500))
+    with pytest.warns(gradfit.DependentColumnsWarning):
+        fit = gradfit.fit(X, X[:, 0])
+    least_norm = np.linalg.lstsq((X - X.mean(axis=0)) / X.std(axis=0), X[:, 0] - X[:, 0].mean(), rcond=1e-10)[
+        0
+    ]
+    np.testing.assert_allclose(fit.theta[1:] * X.std(axis=0), least_norm, atol=1e-11)
+
+
+@pytest.mark.parametrize("n_rows", [2000, 60_000])
+def test_wide_separation_is_found(n_rows):
+    X, y = sparse_table(n_rows, 6000, 2)
+    assert quiet_fit(X, y > 0).status == "separated"
+
+
+@pytest.mark.parametrize("name", ["gd", "nesterov", "adam", "lbfgs"])
+@pytest.mark.parametrize("classify", [False, True])
+def test_named_optimizers_on_wide_data(name, classify):
+    X, y = sparse_table(3000, 6000, 8)
+    y = y > 0 if classify else y
+    fit, best = gradfit.fit(X, y, l2=0.1, optimizer=name), gradfit.fit(X, y, l2=0.1)
+    np.testing.assert_allclose(fit.theta, best.theta, atol=1e-3)
+
+
+def test_memory_follows_the_non_zeros():
+    X, y = sparse_table(200_000, 100_000, 10)
+    gradfit.fit(X[:9000], y[:9000], l2=1.0)  # loads the kernels
+    tracemalloc.start()
+    fit = gradfit.fit(X, y, l2=0.1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert fit.status == "converged"
+    assert peak < 3 * (X.data.nbytes + X.indices.nbytes)

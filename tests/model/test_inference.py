@@ -1,0 +1,109 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from oracles import classes, quiet_fit, table
+from sklearn.metrics import r2_score
+
+import gradfit
+from gradfit.data.arrays import array_block
+from gradfit.model.degrees import _Folds
+
+
+@pytest.mark.parametrize("n_rows", [40, 200_000])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_summary_agrees_with_statsmodels(intercept, weighted, n_rows):
+    X, y = table(n_rows, 3, noise=n_rows**0.5 / 3)
+    weights = np.random.default_rng(1).uniform(0.2, 4, n_rows) if weighted else np.ones(n_rows)
+    design = sm.add_constant(X) if intercept else X
+    theirs = sm.WLS(y, design, weights).fit()
+    fit = gradfit.fit(X, y, weights=weights if weighted else None, fit_intercept=intercept)
+    for ours, expected in [
+        (fit.stderr, theirs.bse),
+        (fit.tvalues, theirs.tvalues),
+        (fit.pvalues, theirs.pvalues),
+        (fit.conf_int(), theirs.conf_int()),
+        ([fit.r2, fit.adjusted_r2, fit.rss], [theirs.rsquared, theirs.rsquared_adj, theirs.ssr]),
+        ([fit.f_statistic, fit.residual_std**2], [theirs.fvalue, theirs.scale]),
+    ]:
+        np.testing.assert_allclose(ours, expected, rtol=1e-7)
+    new = theirs.get_prediction(design[:5], weights=np.ones(5))
+    np.testing.assert_allclose(fit.predict(X[:5], "confidence")[:, 1:], new.conf_int(), rtol=1e-7)
+    np.testing.assert_allclose(
+        fit.predict(X[:5], "prediction", 0.9)[:, 1:], new.conf_int(True, 0.1), rtol=1e-7
+    )
+    assert ("uncentred" in str(fit), "WLS" in str(fit)) == (not intercept, weighted)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_categories_agree_with_a_formula(intercept):
+    X, y = table(90, 1)
+    frame = pd.DataFrame({"kind": ["c", "a", "b"] * 30, "x": X[:, 0], "y": y})
+    theirs = smf.ols("y ~ kind + x + I(x**2)" + ("" if intercept else " - 1"), frame).fit()
+    fit = gradfit.fit(frame, degree=2, fit_intercept=intercept)
+    assert fit.terms == ["intercept" if intercept else "kind=a", "kind=b", "kind=c", "x", "x^2"]
+    np.testing.assert_allclose([fit.theta, fit.stderr], [theirs.params, theirs.bse], rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"), [({"l2": 1}, "penalty"), ({"learning_rate": 0.01, "max_iter": 3}, "did not reach")]
+)
+def test_no_p_values_and_why(options, reason):
+    fit = quiet_fit(*table(30, 2), **options)
+    assert reason in str(fit)
+    assert json.loads(json.dumps(fit.as_json(), allow_nan=False))["pvalues"] == [None] * 3
+    with pytest.raises(ValueError, match=reason):
+        fit.predict([[1, 2]], "confidence")
+
+
+def test_score_on_arrays_and_tables():
+    X, y = table(60, 1)
+    frame = pd.DataFrame({"x": X[:, 0], "y": y})
+    fit = gradfit.fit(frame[:40])
+    expected = r2_score(y[40:], fit.theta[0] + fit.theta[1] * X[40:, 0])
+    gappy = pd.concat([frame[40:], pd.DataFrame({"x": [np.nan, 1], "y": [1, np.nan]})])
+    assert [fit.score(gappy), fit.score(X[40:], y[40:])] == pytest.approx([expected] * 2)
+
+
+def test_a_zero_or_one_target_suggests_logistic():
+    X, y = classes(50, 1)
+    assert "logistic" in str(gradfit.fit(X, y)).splitlines()[0]
+    assert "logistic" not in str(gradfit.fit(X, np.linspace(0, 1, 50)))
+
+
+def test_names_stay_text():
+    X, y = table(20, 1)
+    fit = gradfit.fit(pd.DataFrame({"<b>\x1b[31m": X[:, 0], "y": y}))
+    assert "\x1b" not in str(fit)
+    assert "<b>" not in fit._repr_html_()
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize(("n_rows", "noise"), [(60, 1), (1000, 0), (300_000, 1)])
+def test_auto_degree_finds_a_parabola(n_rows, noise, is_sorted):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(2000, 2010, n_rows)
+    x = np.sort(x) if is_sorted else x
+    fit = gradfit.fit(x, (x - 2004) ** 2 + noise * rng.standard_normal(n_rows), degree="auto")
+    assert (fit.degree, len(fit.degree_scores), "chosen" in str(fit)) == (2, 10, True)
+
+
+@pytest.mark.parametrize("l2", [0, 0.01])
+def test_cross_validated_scores_match_refitting(l2):
+    X, y = table(200, 2)
+    folds = _Folds(0, None).of(array_block(X))
+    assert np.bincount(folds.astype(int)).tolist() == [40] * 5
+    for score in gradfit.fit(X, y, degree="auto", l2=l2).degree_scores[:4]:
+        fits = [gradfit.fit(X[folds != f], y[folds != f], degree=score.degree, l2=l2) for f in range(5)]
+        errors = [np.mean((fit.predict(X[folds == f]) - y[folds == f]) ** 2) for f, fit in enumerate(fits)]
+        assert score.validation == pytest.approx(np.mean(errors), rel=1e-8)
+
+
+def test_auto_degree_finds_a_circular_boundary():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 2))
+    assert gradfit.fit(X, 2 * (X**2).sum(axis=1) + rng.logistic(size=600) > 3, degree="auto").degree == 2
