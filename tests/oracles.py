@@ -14,9 +14,7 @@ def exact_design(X, degree=1, intercept=True):
     X = np.asarray(X).reshape(len(X), -1)
     powers = PolynomialFeatures(degree, include_bias=intercept).fit(X).powers_.tolist()
     rows = [[Fraction(value) for value in row] for row in X.tolist()]
-    return np.array(
-        [[np.prod([x**p for x, p in zip(row, term, strict=True)]) for term in powers] for row in rows]
-    )
+    return np.array([[np.prod([x**p for x, p in zip(row, term, strict=True)]) for term in powers] for row in rows])
 
 
 def exact_fit(X, y, degree=1, weights=None, intercept=True):
@@ -25,9 +23,7 @@ def exact_fit(X, y, degree=1, weights=None, intercept=True):
         exact_design(X, degree, intercept),
         np.array([Fraction(v) for v in np.asarray(y).tolist()]),
     )
-    weights = np.array(
-        [Fraction(w) for w in (np.ones(len(y)) if weights is None else np.asarray(weights)).tolist()]
-    )
+    weights = np.array([Fraction(w) for w in (np.ones(len(y)) if weights is None else np.asarray(weights)).tolist()])
     system = (design.T * weights) @ np.column_stack([design, target])
     for pivot in range(len(system)):
         if system[pivot, pivot] == 0:
@@ -75,9 +71,7 @@ def classes(n_rows, n_columns, n_classes=2, seed=0, shift=0.0):
     """Simulated labels from a softmax model."""
     X, _ = table(n_rows, n_columns, seed)
     rng = np.random.default_rng(seed + 1)
-    scores = (
-        (X - X.mean(axis=0)) / X.std(axis=0) @ rng.standard_normal((n_columns, n_classes)) / n_columns**0.5
-    )
+    scores = (X - X.mean(axis=0)) / X.std(axis=0) @ rng.standard_normal((n_columns, n_classes)) / n_columns**0.5
     scores[:, 0] += shift
     return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
 

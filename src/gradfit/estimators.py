@@ -26,9 +26,7 @@ _PARAMETERS = tuple(field.name for field in fields(Options))
 
 def _is_plain(values: Any, ndim: int, kinds: str = "fiub") -> bool:
     """Arrays that scikit-learn's checks would pass as they are, at more than the cost of a small fit."""
-    return (
-        type(values) is np.ndarray and values.ndim == ndim and values.size > 0 and values.dtype.kind in kinds
-    )
+    return type(values) is np.ndarray and values.ndim == ndim and values.size > 0 and values.dtype.kind in kinds
 
 
 def _is_frame(X: Any) -> bool:
@@ -108,10 +106,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         model = self._fitted().model
         X = self._checked(X, reset=False)
         results = predicting.apply(model, X, finish, {})
-        if (
-            _is_frame(X)
-            and (np.equal(results, None) if results.dtype == object else results != results).any()
-        ):  # type: ignore[call-overload]
+        if _is_frame(X) and (np.equal(results, None) if results.dtype == object else results != results).any():  # type: ignore[call-overload]
             raise NotFiniteError("X has NaN or infinity. Drop those rows, or fill them in.")
         return results
 
@@ -155,9 +150,7 @@ class GDRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
             return self._keep(fit_survey(survey, source, source, options))
         before = self.result_
         if (before.degree, before.options.fit_intercept) != (options.degree, options.fit_intercept):
-            raise OptionError(
-                "degree and fit_intercept cannot change between calls of partial_fit. Call fit."
-            )
+            raise OptionError("degree and fit_intercept cannot change between calls of partial_fit. Call fit.")
         survey = Surveyor(before.degree, options.fit_intercept).merge(origin.problem.survey, survey)
         return self._keep(fit_survey(survey, source, None, options))
 
@@ -186,9 +179,7 @@ class GDClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Any:
         """The log-odds of the later class; with more than two, a score for each."""
         model = self._fitted().model
-        return self._apply(
-            X, lambda scores, _: scores[0] if len(scores) == 1 else model.class_scores(scores).T
-        )
+        return self._apply(X, lambda scores, _: scores[0] if len(scores) == 1 else model.class_scores(scores).T)
 
     def predict_proba(self, X: Any) -> Any:
         model = self._fitted().model

@@ -19,10 +19,7 @@ NIST = {
     "NoInt1": {"fit_intercept": False},
     "NoInt2": {"fit_intercept": False},
 } | {f"Wampler{number}": {"degree": 5} for number in range(1, 6)}
-HARD = {
-    case["name"]: case
-    for case in json.loads((Path(__file__).parents[1] / "data/hard_cases.json").read_text())
-}
+HARD = {case["name"]: case for case in json.loads((Path(__file__).parents[1] / "data/hard_cases.json").read_text())}
 
 
 @pytest.mark.parametrize("name", NIST)
@@ -57,9 +54,7 @@ def test_hard_cases(name, form):
 
 def test_integer_years_predict_like_the_exact_sextic():
     years, y = np.array(HARD["sextic_in_years"]["X"], np.int64), HARD["sextic_in_years"]["y"]
-    np.testing.assert_allclose(
-        gradfit.fit(years, y, degree=6).predict(years), exact_fit(years, y, 6)[1], atol=1e-13
-    )
+    np.testing.assert_allclose(gradfit.fit(years, y, degree=6).predict(years), exact_fit(years, y, 6)[1], atol=1e-13)
 
 
 @pytest.mark.parametrize("n_rows", [30, 3000])
@@ -146,9 +141,7 @@ def test_a_large_polynomial_matches_a_chebyshev_solve(draw):
     y = np.sin(x) + rng.normal(0, 0.1, len(x))
     fit = gradfit.fit(x, y, degree=8)
     assert fit.status == "converged"
-    np.testing.assert_allclose(
-        fit.predict(x), np.polynomial.Chebyshev.fit(x, y, 8, rcond=1e-15)(x), atol=1e-7
-    )
+    np.testing.assert_allclose(fit.predict(x), np.polynomial.Chebyshev.fit(x, y, 8, rcond=1e-15)(x), atol=1e-7)
 
 
 def test_nearly_dependent_large_columns_are_refined():

@@ -103,9 +103,7 @@ def is_separable(X, y):
     """By linear programming: a direction with no negative margin and some positive one."""
     design, n_classes = sm.add_constant(X, has_constant="add"), y.max() + 1
     eye = np.eye(n_classes)
-    margins = np.array(
-        [np.kron(eye[k] - eye[j], z) for z, k in zip(design, y, strict=True) for j in range(n_classes)]
-    )
+    margins = np.array([np.kron(eye[k] - eye[j], z) for z, k in zip(design, y, strict=True) for j in range(n_classes)])
     best = scipy.optimize.linprog(-margins.sum(axis=0), -margins, np.zeros(len(margins)), bounds=(-1, 1))
     return -best.fun > 1e-6
 
@@ -120,9 +118,9 @@ def is_separable(X, y):
 def test_separation_agrees_with_linear_programming(seed, n_rows, n_columns, n_classes):
     rng = np.random.default_rng(seed)
     X = rng.integers(0, rng.integers(2, 7, n_columns), (n_rows, n_columns)).astype(float)
-    y = (
-        (X - X.mean(axis=0)) @ rng.normal(size=(n_columns, n_classes)) + rng.gumbel(size=(n_rows, n_classes))
-    ).argmax(axis=1)
+    y = ((X - X.mean(axis=0)) @ rng.normal(size=(n_columns, n_classes)) + rng.gumbel(size=(n_rows, n_classes))).argmax(
+        axis=1
+    )
     assume(len(set(y)) == n_classes)
     assert quiet_fit(X, y, loss="logistic").status == ("separated" if is_separable(X, y) else "converged")
 

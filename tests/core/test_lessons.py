@@ -18,21 +18,15 @@ def test_the_golf_lessons_cost_and_gradient(reference):
 def test_gradient_matches_finite_differences_of_cost():
     X, y = table(30, 3)
     theta = np.array([1.0, -2, 0.5, 0.1])
-    slopes = [
-        (gradfit.cost(theta + h, X, y) - gradfit.cost(theta - h, X, y)) / 2e-3 for h in 1e-3 * np.eye(4)
-    ]
+    slopes = [(gradfit.cost(theta + h, X, y) - gradfit.cost(theta - h, X, y)) / 2e-3 for h in 1e-3 * np.eye(4)]
     np.testing.assert_allclose(gradfit.gradient(theta, X, y), slopes, rtol=1e-7)
 
 
-@pytest.mark.parametrize(
-    ("rate", "steps", "slope"), [(0.1, 51, -0.6046983166379608), (0.01, 411, -0.5976256382464712)]
-)
+@pytest.mark.parametrize(("rate", "steps", "slope"), [(0.1, 51, -0.6046983166379608), (0.01, 411, -0.5976256382464712)])
 def test_the_golf_descent(reference, rate, steps, slope):
     x, y = golf(reference)
     options = {"learning_rate": rate, "stop": "cost"}
-    by_hand = gradfit.fit(
-        gradfit.standardize(x), gradfit.standardize(y), optimizer="gd", scale=False, **options
-    )
+    by_hand = gradfit.fit(gradfit.standardize(x), gradfit.standardize(y), optimizer="gd", scale=False, **options)
     scaled = gradfit.fit(x, y, **options)
     assert (by_hand.n_iter, scaled.n_iter, scaled.status, len(scaled.history)) == (
         steps,

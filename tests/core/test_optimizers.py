@@ -106,9 +106,7 @@ def test_lbfgs_direction_matches_scipy():
     changes = steps @ root @ root.T
     unit = steps[-1] @ changes[-1] / (changes[-1] @ changes[-1])  # SciPy starts from the identity
     expected = -unit * scipy.optimize.LbfgsInvHessProduct(steps, changes * unit).matvec(gradient)
-    np.testing.assert_allclose(
-        lbfgs_direction(gradient, list(zip(steps, changes, strict=True)), 1.0), expected
-    )
+    np.testing.assert_allclose(lbfgs_direction(gradient, list(zip(steps, changes, strict=True)), 1.0), expected)
 
 
 @pytest.fixture(params=["golf", "curve", "cubic", "advertising", "wine"])
@@ -141,9 +139,7 @@ def test_the_automatic_rate_converges(lesson, name):
 @pytest.mark.parametrize("name", RULES)
 def test_stochastic_runs_come_close(lesson, name, batch_size):
     X, y, degree = lesson
-    fit = quiet_fit(
-        X, y, degree=degree, optimizer=name, batch_size=batch_size, max_iter=None if len(y) < 1000 else 300
-    )
+    fit = quiet_fit(X, y, degree=degree, optimizer=name, batch_size=batch_size, max_iter=None if len(y) < 1000 else 300)
     assert ((fit.predict(X) - y) ** 2).sum() < 1.001 * gradfit.fit(X, y, degree=degree).rss
 
 
@@ -158,9 +154,7 @@ def test_stochastic_runs_come_close(lesson, name, batch_size):
 def test_the_automatic_rate_never_diverges(seed, name, scale, batch_size, degree, n_classes):
     X, y = classes(120, 2, n_classes, seed) if n_classes else table(60, 2, seed)
     batch_size, loss = None if name == "lbfgs" else batch_size, "logistic" if n_classes else "squared"
-    fit = quiet_fit(
-        X, y, loss=loss, optimizer=name, scale=scale, batch_size=batch_size, degree=degree, max_iter=200
-    )
+    fit = quiet_fit(X, y, loss=loss, optimizer=name, scale=scale, batch_size=batch_size, degree=degree, max_iter=200)
     assert fit.status != "diverged"
     if fit.status == "converged" and not n_classes:
         np.testing.assert_allclose(fit.predict(X), gradfit.fit(X, y, degree=degree).predict(X), atol=1e-3)
@@ -195,9 +189,7 @@ def test_a_tiny_rate_never_passes_for_convergence(name):
         assert (fit.status, "too small" in fit.diagnosis) == ("stopped", True)
 
 
-@pytest.mark.parametrize(
-    ("name", "rate"), [("rmsprop", 0.5), ("rmsprop", 0.01), ("rmsprop", 1000.0), ("adam", 1e3)]
-)
+@pytest.mark.parametrize(("name", "rate"), [("rmsprop", 0.5), ("rmsprop", 0.01), ("rmsprop", 1000.0), ("adam", 1e3)])
 def test_bounded_oscillation_is_stopped(name, rate):
     X, y = table(100, 3)
     fit = quiet_fit(X, y, optimizer=name, learning_rate=rate, max_iter=60 if name == "adam" else None)
@@ -226,10 +218,7 @@ def test_history_is_thinned_and_keeps_its_step_numbers():
     assert len(history) <= 20_001
     assert (history.step[:3].tolist(), history.step[-1]) == ([0, 1, 2], 123_457)
     step = history.step[-50]
-    assert (
-        (gradfit.fit(X, y, learning_rate=1e-5, stop="never", max_iter=step).history.cost[-1])
-        == history.cost[-50]
-    )
+    assert (gradfit.fit(X, y, learning_rate=1e-5, stop="never", max_iter=step).history.cost[-1]) == history.cost[-50]
 
 
 @pytest.mark.parametrize("name", ["auto", "gd"])

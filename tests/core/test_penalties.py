@@ -11,9 +11,7 @@ import gradfit
 def peer(l1, l2, weight, intercept=True):
     if not l1:
         return Ridge(alpha=l2 * weight, solver="svd", fit_intercept=intercept)
-    return ElasticNet(
-        alpha=l1 + l2, l1_ratio=l1 / (l1 + l2), tol=1e-15, max_iter=10**6, fit_intercept=intercept
-    )
+    return ElasticNet(alpha=l1 + l2, l1_ratio=l1 / (l1 + l2), tol=1e-15, max_iter=10**6, fit_intercept=intercept)
 
 
 PENALTIES = [(0, 0.3), (0.1, 0), (0.05, 0.2), (1e3, 0)]
@@ -40,9 +38,7 @@ def test_raw_weighted_penalties_match_scikit_learn(l1, l2, degree, intercept):
     y = X @ [1, 0, 0.1, -2] + rng.normal(size=90)
     design = PolynomialFeatures(degree, include_bias=False).fit_transform(X)
     theirs = peer(l1, l2, weights.sum(), intercept).fit(design, y, sample_weight=weights)
-    fit = gradfit.fit(
-        X, y, weights=weights, degree=degree, l1=l1, l2=l2, scale=False, fit_intercept=intercept
-    )
+    fit = gradfit.fit(X, y, weights=weights, degree=degree, l1=l1, l2=l2, scale=False, fit_intercept=intercept)
     np.testing.assert_allclose(fit.theta[intercept:], theirs.coef_, atol=1e-9)
     assert ((fit.theta[intercept:] == 0) == (theirs.coef_ == 0)).all()
 
@@ -53,9 +49,7 @@ def test_proximal_descent_reaches_the_same_zeros(name, scale):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100, 8))
     y = X[:, 0] - 2 * X[:, 3] + rng.normal(size=100)
-    fit, best = (
-        gradfit.fit(X, y, l1=0.3, l2=0.01, scale=scale, optimizer=o, tol=1e-9) for o in (name, "auto")
-    )
+    fit, best = (gradfit.fit(X, y, l1=0.3, l2=0.01, scale=scale, optimizer=o, tol=1e-9) for o in (name, "auto"))
     np.testing.assert_allclose(fit.theta, best.theta, atol=1e-8)
     assert np.count_nonzero(fit.theta) == np.count_nonzero(best.theta) == 3
 

@@ -28,9 +28,7 @@ def test_threads_give_the_same_answers_and_stay_within_the_cores():
         assert list(pool.map(large_theta, range(4))) == alone
     with threadpool_limits(1):
         assert large_theta(0) == alone[0]
-    assert sum(thread.name.startswith("gradfit") for thread in threading.enumerate()) < max(
-        joblib.cpu_count(), 2
-    )
+    assert sum(thread.name.startswith("gradfit") for thread in threading.enumerate()) < max(joblib.cpu_count(), 2)
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="this system cannot fork")
@@ -74,9 +72,7 @@ def test_a_fit_does_not_keep_the_table_alive(options):
 
 
 def test_a_small_job_loads_neither_numba_nor_scikit_learn():
-    code = (
-        "import sys, gradfit; print(gradfit.fit([1, 2, 3, 5], [2, 1, 4, 4], degree=2), sorted(sys.modules))"
-    )
+    code = "import sys, gradfit; print(gradfit.fit([1, 2, 3, 5], [2, 1, 4, 4], degree=2), sorted(sys.modules))"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "converged" in loaded
     assert not any(f"'{name}'" in loaded for name in ("numba", "sklearn", "pandas", "polars"))

@@ -70,9 +70,7 @@ def test_kernels_match_numpy_and_finite_differences(kind, classify):
             engine.totals(block, Question(coordinates, survey.classes, theta + h * direction, classify))
             for h in (0, 1e-5, -1e-5)
         )
-        bent = engine.totals(
-            block, Question(coordinates, survey.classes, theta, direction=direction)
-        ).gradient
+        bent = engine.totals(block, Question(coordinates, survey.classes, theta, direction=direction)).gradient
         assert (above.cost - below.cost) / 2e-5 == pytest.approx((at.gradient * direction).sum(), rel=1e-7)
         np.testing.assert_allclose((above.gradient - below.gradient) / 2e-5, bent, atol=1e-4)
         if classify:
@@ -93,9 +91,7 @@ def test_compiled_exp_and_log_match_numpy_at_any_score(size):
 @pytest.mark.parametrize(("n_slices", "accuracy"), [(2, 1e-20), (3, 1e-26)])
 def test_sliced_products_match_fractions(n_slices, accuracy):
     rng = np.random.default_rng(0)
-    matrix, vector = (
-        Doubled(rng.normal(size=shape), rng.normal(size=shape) * 1e-17) for shape in [(4, 200), 200]
-    )
+    matrix, vector = (Doubled(rng.normal(size=shape), rng.normal(size=shape) * 1e-17) for shape in [(4, 200), 200])
     exact = np.vectorize(lambda high, low: Fraction(high) + Fraction(low))
     product = SlicedMatrix(matrix, n_slices).times(vector)
     true = exact(matrix.high, matrix.low) @ exact(vector.high, vector.low)

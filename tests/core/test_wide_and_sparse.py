@@ -16,9 +16,7 @@ def sparse_table(n_rows, n_columns, per_row, seed=0):
     return X, X @ rng.normal(0, per_row**-0.5, n_columns) + rng.logistic(size=n_rows)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"l2": 0.1}, {"l1": 0.01}, {"degree": 2, "l2": 0.1}, {"fit_intercept": False}]
-)
+@pytest.mark.parametrize("options", [{}, {"l2": 0.1}, {"l1": 0.01}, {"degree": 2, "l2": 0.1}, {"fit_intercept": False}])
 @pytest.mark.parametrize("classify", [False, True])
 @pytest.mark.parametrize("n_rows", [400, 60_000])
 def test_sparse_gives_the_dense_answer(n_rows, classify, options):
@@ -63,9 +61,7 @@ def test_more_dense_columns_than_rows_gives_the_least_norm_fit():
     X = np.random.default_rng(0).normal(size=(40, 4500))
     with pytest.warns(gradfit.DependentColumnsWarning):
         fit = gradfit.fit(X, X[:, 0])
-    least_norm = np.linalg.lstsq((X - X.mean(axis=0)) / X.std(axis=0), X[:, 0] - X[:, 0].mean(), rcond=1e-10)[
-        0
-    ]
+    least_norm = np.linalg.lstsq((X - X.mean(axis=0)) / X.std(axis=0), X[:, 0] - X[:, 0].mean(), rcond=1e-10)[0]
     np.testing.assert_allclose(fit.theta[1:] * X.std(axis=0), least_norm, atol=1e-11)
 
 

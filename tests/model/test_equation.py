@@ -59,9 +59,7 @@ def test_the_equation_reproduces_predict(name, style):
         fit.equation(style),
         {k: v * 1.0 if style != "python" and k != "kind" else v for k, v in columns.items()},
     )
-    np.testing.assert_allclose(
-        values, fit.predict(pd.DataFrame(columns)), atol=tolerance * 2 * y.std(), rtol=0
-    )
+    np.testing.assert_allclose(values, fit.predict(pd.DataFrame(columns)), atol=tolerance * 2 * y.std(), rtol=0)
 
 
 def test_round_answers_stay_short():
@@ -81,9 +79,7 @@ def test_awkward_names_stay_text():
     labels = ['a"); BAD("', "b'+bad+'"] * 15
     frame = pd.DataFrame({"a b": X[:, 0], "a_b": X[:, 1], r"\input{x}$": X[:, 2], "class": labels, "y": y})
     fit = gradfit.fit(frame, features=list(frame)[:-1])
-    columns = dict(
-        zip(["a_b_", "a_b", "_input_x__", "class_"], (frame[c].to_numpy() for c in frame), strict=False)
-    )
+    columns = dict(zip(["a_b_", "a_b", "_input_x__", "class_"], (frame[c].to_numpy() for c in frame), strict=False))
     np.testing.assert_allclose(from_python(fit.equation("python"), columns).astype(float), fit.predict(frame))
     assert r"\input" not in fit.equation("latex")
     assert "bad" not in re.sub(r'"[^"]*"', "", fit.equation("excel"))

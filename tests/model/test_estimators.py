@@ -38,9 +38,7 @@ def test_arrays_and_frames_give_the_functions_answer(frame):
 
 def test_in_a_parallel_grid_search():
     x = np.random.default_rng(0).uniform(-2, 2, (200, 1))
-    search = GridSearchCV(
-        make_pipeline(StandardScaler(), GDRegressor()), {"gdregressor__degree": [1, 3]}, n_jobs=2
-    )
+    search = GridSearchCV(make_pipeline(StandardScaler(), GDRegressor()), {"gdregressor__degree": [1, 3]}, n_jobs=2)
     assert search.fit(x, x[:, 0] ** 3).best_params_ == {"gdregressor__degree": 3}
 
 
@@ -93,7 +91,5 @@ def test_partial_fit_admits_what_sums_cannot_resolve():
 def test_partial_fit_meets_a_new_category_and_survives_a_pickle():
     X, y = table(90, 1)
     frame = pd.DataFrame({"x": X[:, 0], "city": ["Rome", "Oslo"] * 40 + ["Bern"] * 10})
-    model = pickle.loads(pickle.dumps(GDRegressor().partial_fit(frame[:50], y[:50]))).partial_fit(
-        frame[50:], y[50:]
-    )
+    model = pickle.loads(pickle.dumps(GDRegressor().partial_fit(frame[:50], y[:50]))).partial_fit(frame[50:], y[50:])
     np.testing.assert_allclose(model.coef_, GDRegressor().fit(frame, y).coef_, rtol=1e-10)

@@ -33,9 +33,7 @@ def test_the_summary_agrees_with_statsmodels(intercept, weighted, n_rows):
         np.testing.assert_allclose(ours, expected, rtol=1e-7)
     new = theirs.get_prediction(design[:5], weights=np.ones(5))
     np.testing.assert_allclose(fit.predict(X[:5], "confidence")[:, 1:], new.conf_int(), rtol=1e-7)
-    np.testing.assert_allclose(
-        fit.predict(X[:5], "prediction", 0.9)[:, 1:], new.conf_int(True, 0.1), rtol=1e-7
-    )
+    np.testing.assert_allclose(fit.predict(X[:5], "prediction", 0.9)[:, 1:], new.conf_int(True, 0.1), rtol=1e-7)
     assert ("uncentred" in str(fit), "WLS" in str(fit)) == (not intercept, weighted)
 
 

@@ -10,9 +10,7 @@ from oracles import classes, quiet_fit, table
 import gradfit
 
 X, Y = table(60, 2)
-FRAME = pd.DataFrame(
-    {"温度": X[:, 0], "kind": ["b", "A", "c"] * 20, "day": pd.date_range("2024-01-01", periods=60)}
-)
+FRAME = pd.DataFrame({"温度": X[:, 0], "kind": ["b", "A", "c"] * 20, "day": pd.date_range("2024-01-01", periods=60)})
 SPARSE = scipy.sparse.csr_array(np.column_stack([X, X > X.mean(axis=0) + X.std(axis=0)]))
 CASES = {
     "table": (FRAME, Y, {"degree": 2}),

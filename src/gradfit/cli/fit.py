@@ -30,9 +30,7 @@ _OUTPUT = "Output"
 def fit(
     files: Annotated[
         list[str],
-        typer.Argument(
-            metavar="FILE", help="CSV, text, Excel or Parquet; a pattern; or - for standard input."
-        ),
+        typer.Argument(metavar="FILE", help="CSV, text, Excel or Parquet; a pattern; or - for standard input."),
     ],
     target: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column to predict. Default: the last.")
@@ -41,9 +39,7 @@ def fit(
         list[str] | None,
         typer.Option(metavar="A,B,...", help="The columns to predict it from. Default: the rest."),
     ] = None,
-    weights: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column of the rows' weights.")
-    ] = None,
+    weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of the rows' weights.")] = None,
     scheduler: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Have the workers of this Dask scheduler read the files."),
@@ -53,9 +49,7 @@ def fit(
     ] = False,
     equation: Annotated[
         str | None,
-        typer.Option(
-            metavar="STYLE", help=f"Print only the equation: {', '.join(STYLES)}.", rich_help_panel=_OUTPUT
-        ),
+        typer.Option(metavar="STYLE", help=f"Print only the equation: {', '.join(STYLES)}.", rich_help_panel=_OUTPUT),
     ] = None,
     trace: Annotated[
         bool, typer.Option("--trace", help="Print the steps of the descent first.", rich_help_panel=_OUTPUT)
@@ -87,9 +81,7 @@ def fit(
             from gradfit.data.cluster import connected, open_files_on_cluster
 
             stack.enter_context(connected(scheduler))
-            source = open_files_on_cluster(
-                paths, target, features, weights, loss=loss, reading=ReadOptions(**reading)
-            )
+            source = open_files_on_cluster(paths, target, features, weights, loss=loss, reading=ReadOptions(**reading))
             result = gradfit.fit(source, **options)
 
     has_answer = result.status != "diverged"

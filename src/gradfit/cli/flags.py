@@ -61,9 +61,7 @@ def _value(field: Field[Any], text: Any) -> Any:
         try:
             return [float(part) for part in text.replace(",", " ").split()]
         except ValueError:
-            raise OptionError(
-                f"--{field.name} takes numbers with commas between them, not {text!r}."
-            ) from None
+            raise OptionError(f"--{field.name} takes numbers with commas between them, not {text!r}.") from None
     for number in (int, float) if str not in types else ():
         with suppress(ValueError):
             if number in types:

@@ -25,9 +25,7 @@ if TYPE_CHECKING:
 @with_flags(ReadOptions, "Reading the table", but=("categories", "letter_case"))
 def predict(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A file written by fit --save.")],
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE", help="The new rows, in any form that fit reads.")
-    ],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="The new rows, in any form that fit reads.")],
     interval: Annotated[
         str | None,
         typer.Option(metavar="KIND", help="Add the ends of a confidence or a prediction interval."),

@@ -142,9 +142,7 @@ def real_array(values: Any, name: str) -> Array:
     try:
         return array.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise DataError(
-            f"{name} must hold numbers ({error}). For text columns, give a data frame or a file."
-        ) from None
+        raise DataError(f"{name} must hold numbers ({error}). For text columns, give a data frame or a file.") from None
 
 
 def _as_array(values: Any, name: str) -> Array:
@@ -189,9 +187,7 @@ def coded(values: Array) -> Coded:
                 return Coded(codes, tuple(levels.tolist()))
             if (unknown != unknown).any():
                 row = int(np.argmax(values != values))
-                raise NotFiniteError(
-                    f"y has NaN in row {row} (counted from 0). Drop that row, or fill it in."
-                )
+                raise NotFiniteError(f"y has NaN in row {row} (counted from 0). Drop that row, or fill it in.")
             levels = np.union1d(levels, unknown)
     except TypeError:
         raise DataError("The labels in y are missing or of mixed types. Make them all of one.") from None

@@ -45,9 +45,7 @@ PATIENCE = 5  # seconds, for a scheduler to answer and again for its first worke
 _INSTALL = "A cluster needs Dask, which is not installed. Run: pip install 'gradfit[dask]'"
 
 
-def open_dask(
-    data: Any, target: Any, features: Any, weights: Any, *, loss: str, reading: ReadOptions
-) -> Source:
+def open_dask(data: Any, target: Any, features: Any, weights: Any, *, loss: str, reading: ReadOptions) -> Source:
     """A Dask frame or array as a source."""
     if not hasattr(data, "npartitions") or hasattr(data, "numblocks"):
         if features is not None or isinstance(target, str | None) or isinstance(weights, str):
@@ -56,9 +54,7 @@ def open_dask(
     frame = data.to_frame() if data.ndim == 1 else data
     frame, target = _with_column(frame, target, "y")
     frame, weights = _with_column(frame, weights, "weights")
-    parts = [
-        _task(_partition_table, partition, number) for number, partition in enumerate(frame.to_delayed())
-    ]
+    parts = [_task(_partition_table, partition, number) for number, partition in enumerate(frame.to_delayed())]
     model = frame_table(frame._meta)
     model.label = "the Dask frame"
     return _ClusterSource([model], Request(target, features, weights, loss, reading), parts)
@@ -87,8 +83,7 @@ def connected(address: str) -> Iterator[None]:
         client = Client(address, timeout=PATIENCE)
     except (OSError, ValueError, TypeError) as error:
         raise OptionError(
-            f"No Dask scheduler answers at {shown}. Check that it runs, and the address, as in "
-            "tcp://HOST:8786."
+            f"No Dask scheduler answers at {shown}. Check that it runs, and the address, as in tcp://HOST:8786."
         ) from error
     with client:
         try:
@@ -140,8 +135,7 @@ def _with_column(frame: Any, given: Any, name: str) -> tuple[Any, Any]:
         return frame, given
     if not is_dask(given) or given.ndim != 1 or given.npartitions != frame.npartitions:
         raise OptionError(
-            f"Beside a Dask frame, give {name} as the name of a column, or as a Dask series with the same "
-            "partitions."
+            f"Beside a Dask frame, give {name} as the name of a column, or as a Dask series with the same partitions."
         )
     if hasattr(given, "to_frame") and isinstance(given.name, str):
         name = given.name
@@ -178,14 +172,10 @@ class _ClusterSource(TableSource):
 
     def _survey(self, positions: Sequence[int], to_the_end: bool) -> tuple[list[Evidence], bool]:
         if to_the_end:
-            found = self._over_parts(
-                partial(_survey_part, self.tables[0].names, positions, self._markers), add_surveys
-            )
+            found = self._over_parts(partial(_survey_part, self.tables[0].names, positions, self._markers), add_surveys)
             return found or [Evidence() for _ in positions], True
         for part in self._parts if self._is_frame else ():
-            if (
-                found := _fold(partial(_survey_head, positions, self._markers), [part], add_surveys)
-            ) is not None:
+            if (found := _fold(partial(_survey_head, positions, self._markers), [part], add_surveys)) is not None:
                 return found, False
         return super()._survey(positions, False)
 
@@ -197,9 +187,7 @@ def _survey_head(positions: Sequence[int], markers: Markers, table: Table) -> li
     return survey_tables([table], markers, positions, False)[0] if table.head()[0].n_rows else None
 
 
-def _survey_part(
-    names: list[str], positions: Sequence[int], markers: Markers, table: Table
-) -> list[Evidence] | None:
+def _survey_part(names: list[str], positions: Sequence[int], markers: Markers, table: Table) -> list[Evidence] | None:
     return merge_all(survey_pieces(names, positions, markers, table), add_surveys)
 
 
@@ -249,16 +237,10 @@ def _beside(X: Any, values: Any, name: str) -> Any:
     if np.isnan(X.shape[0]) or np.isnan(values.shape[0]):
         if is_dask(values) and values.numblocks[0] == X.numblocks[0]:
             return values  # each pair of blocks is checked when it is read
-        raise DataError(
-            f"X and {name} cannot be lined up. Call compute_chunk_sizes() on the Dask arrays first."
-        )
+        raise DataError(f"X and {name} cannot be lined up. Call compute_chunk_sizes() on the Dask arrays first.")
     if X.shape[0] != values.shape[0]:
-        raise DataError(
-            f"X has {X.shape[0]:,} rows but {name} has {values.shape[0]:,}. Give one value for each row."
-        )
-    return (
-        values.rechunk(X.chunks[:1]) if is_dask(values) else da.from_array(values, X.chunks[:1], name=False)
-    )
+        raise DataError(f"X has {X.shape[0]:,} rows but {name} has {values.shape[0]:,}. Give one value for each row.")
+    return values.rechunk(X.chunks[:1]) if is_dask(values) else da.from_array(values, X.chunks[:1], name=False)
 
 
 def _array_part(classify: bool, start: int, X: Any, y: Any, weights: Any = None) -> Block:
@@ -270,14 +252,10 @@ def _measure_array(schema: Schema, measure: Callable[[Block], T], block: Block) 
     try:
         return measure(block) if block.n_rows else None
     except NotFiniteError:
-        raise NotFiniteError(
-            f"In the chunk from row {block.start}: {not_finite_error(block, schema)}"
-        ) from None
+        raise NotFiniteError(f"In the chunk from row {block.start}: {not_finite_error(block, schema)}") from None
 
 
-def map_rows(
-    data: Any, schema: Schema, function: Callable[[Block], Array], *, width: int | None, dtype: Any
-) -> Any:
+def map_rows(data: Any, schema: Schema, function: Callable[[Block], Array], *, width: int | None, dtype: Any) -> Any:
     """`function` of every block, as a lazy Dask array with NaN or None for the rows that lack a cell."""
     import dask.array as da
 
@@ -290,8 +268,7 @@ def map_rows(
         parts, lengths, job = data.to_delayed(), [np.nan] * data.npartitions, _apply_to_frame
     apply = partial(job, schema, function, np.empty((0, *tail), dtype))
     pieces = [
-        da.from_delayed(_task(apply, part), (length, *tail), dtype)
-        for part, length in zip(parts, lengths, strict=True)
+        da.from_delayed(_task(apply, part), (length, *tail), dtype) for part, length in zip(parts, lengths, strict=True)
     ]
     return da.concatenate(pieces, allow_unknown_chunksizes=True)
 

@@ -56,9 +56,7 @@ def open_source(
         if is_table(data):
             from gradfit.data.tables.opening import open_table
 
-            return open_table(
-                _as_table(data), target, features, weights, loss=loss, reading=ReadOptions(**reading)
-            )
+            return open_table(_as_table(data), target, features, weights, loss=loss, reading=ReadOptions(**reading))
     if features is not None or reading or isinstance(target, str) or isinstance(weights, str):
         what = listing(reading) if reading else "A column name"
         raise OptionError(f"{what} applies to a file or a frame. With arrays, give the values: fit(X, y).")
@@ -87,9 +85,7 @@ def new_array_block(X: Any, schema: Schema) -> Block:
     if schema.named and len(schema.positions("category")):
         raise DataError("This model has text columns, so it needs a file or a frame with named columns.")
     if (n_given := len(block.columns) if block.sparse is None else block.sparse.shape[1]) != n_features:
-        raise DataError(
-            f"X has {n_given} columns, but the model was fitted on {n_features}. Give the same ones."
-        )
+        raise DataError(f"X has {n_given} columns, but the model was fitted on {n_features}. Give the same ones.")
     return block
 
 

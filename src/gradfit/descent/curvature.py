@@ -46,9 +46,7 @@ class MatrixCurvature:
         if active is not None:
             step = np.zeros(len(slope))
             if active.any():
-                step[active] = MatrixCurvature(self.matrix[active][:, active], self.negligible).solve(
-                    slope[active]
-                )
+                step[active] = MatrixCurvature(self.matrix[active][:, active], self.negligible).solve(slope[active])
             return step
         if self.flatness < 1e11 or self.flatness * max(self.steepest, 1e-9) < 1e11:
             return -self.inverse_root.dot(slope.dot(self.inverse_root))  # type: ignore[no-any-return]
@@ -61,9 +59,7 @@ class MatrixCurvature:
 class ProductCurvature:
     """Solves by conjugate gradients, whose own coefficients give Lanczos estimates of the curvature."""
 
-    def __init__(
-        self, times: Callable[[Array], Array], size: int, bound: float, flattest: float = 0.0
-    ) -> None:
+    def __init__(self, times: Callable[[Array], Array], size: int, bound: float, flattest: float = 0.0) -> None:
         """`bound` is a curvature that the penalty guarantees, and `flattest` the last estimate."""
         self.times, self.size, self.bound = times, size, bound
         self.flattest = max(flattest, bound)

@@ -64,9 +64,7 @@ class Refinement:
     def error(self, theta: Array) -> float:
         slope = self.slope if self.coefficients is not None else self.slope + self.whitening.root.dot(theta)
         change = self.whitening.rotation.dot(slope)
-        return math.sqrt(change.dot(change)) / self.size + (
-            self.doubt / self.size if self.coefficients else 0
-        )
+        return math.sqrt(change.dot(change)) / self.size + (self.doubt / self.size if self.coefficients else 0)
 
     def unfinished(self, theta: Array, gradient: Array) -> float:
         """0 once no further step would help."""
@@ -93,9 +91,7 @@ class Refinement:
         to_user = convert(self.scaled.push(np.eye(len(theta))), basis, basis.powers_of(), shift=False)
         with np.errstate(all="ignore"):
             reach = np.abs(to_user[:, self.scaled.kept]).max(axis=0) * self.scaled.target_spread
-            allowed = float(
-                np.fmin.reduce(self.tol * np.abs(self.scaled.to_user(theta)) / reach, initial=np.inf)
-            )
+            allowed = float(np.fmin.reduce(self.tol * np.abs(self.scaled.to_user(theta)) / reach, initial=np.inf))
         is_large = n_rows * len(theta) >= passes.SMALL_CELLS
         unnoticed = 1e-6 * math.sqrt(2 * self.least_cost / n_rows) if is_large else 0.0
         # With no noise to hide behind, a large table is held to the scaled tolerance alone.
@@ -103,8 +99,7 @@ class Refinement:
         self.goal = max(min(self.tol, wanted), _EXACT)
         # What float64 residuals can resolve.
         floor = (
-            2 * EPSILON * flatness**0.5
-            + SUM_ROUNDING * flatness * math.sqrt(2 * self.least_cost / n_rows) / self.size
+            2 * EPSILON * flatness**0.5 + SUM_ROUNDING * flatness * math.sqrt(2 * self.least_cost / n_rows) / self.size
         )
         self.exactly = floor > self.goal
 
@@ -130,9 +125,7 @@ def solve(problem: Problem) -> Optimum:
     refinement, stopping = Refinement(problem, tol), problem.stopping(TOL, 100)
     if stopping.rule == "error":
         stopping.tol = 1.0  # the refinement keeps a goal of its own, at least as strict
-    steps, reason = follow(
-        descend(refinement, refinement.step, problem.start(scaled)), stopping, refinement.unfinished
-    )
+    steps, reason = follow(descend(refinement, refinement.step, problem.start(scaled)), stopping, refinement.unfinished)
     _, theta, cost, _ = steps[-1]
     whitening, error = refinement.whitening, refinement.error(theta)
     coefficients = refinement.coefficients or Doubled.of(scaled.to_basis(theta))
@@ -150,7 +143,5 @@ def solve(problem: Problem) -> Optimum:
         whitening.rotation,
         whitening.determined,
         whitening.dependent,
-        loss_is_measured=refinement.readings > 0
-        or 2 * cost > 1e-12 * refinement.size**2
-        or not refinement.total,
+        loss_is_measured=refinement.readings > 0 or 2 * cost > 1e-12 * refinement.size**2 or not refinement.total,
     )

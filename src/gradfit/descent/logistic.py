@@ -59,9 +59,7 @@ class _Descent:
         self.objective.with_hessian = True
         self.objective.row_by_row = whitening is not None and whitening.flatness > 1e11
         l1 = self.penalty.l1 if problem.options.l1 else None
-        self.newton = Newton(
-            self.objective, problem.tol(TOL), l1, norm if whitening is None else self._scaled_norm
-        )
+        self.newton = Newton(self.objective, problem.tol(TOL), l1, norm if whitening is None else self._scaled_norm)
         self.split: Array | None = None
         # A Newton step that changes no row's score by as much as 1 proves that an optimum exists: the
         # residuals that it predicts keep their signs and balance exactly, which no split would allow.
@@ -93,11 +91,7 @@ class _Descent:
 
     def error(self, theta: Array, gradient: Array) -> float:
         error = self.newton.error(theta, gradient)
-        return (
-            error
-            if error >= self.newton.tol or self.newton.distance(theta, gradient) < self.proof
-            else math.inf
-        )
+        return error if error >= self.newton.tol or self.newton.distance(theta, gradient) < self.proof else math.inf
 
     def step(self, number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
         objective = self.objective
@@ -120,9 +114,7 @@ def _prior(problem: Problem) -> tuple[Array, float]:
     theta = np.zeros((problem.n_free, len(problem.kept)))
     if not problem.scaled.has_intercept:
         return theta.ravel(), math.log(len(problem.classes))
-    shares = (
-        np.array([problem.survey.class_weights[label] for label in problem.classes]) / problem.sums.weight
-    )
+    shares = np.array([problem.survey.class_weights[label] for label in problem.classes]) / problem.sums.weight
     logs = np.log(shares)
     theta[:, 0] = logs - logs.mean() if problem.n_free == len(logs) else logs[1:] - logs[0]
     return theta.ravel(), float(-shares @ logs)
@@ -141,9 +133,7 @@ def _subsample_optimum(problem: Problem, few: Block, prior: Array, penalty: Pena
     objective = RowCost(problem, scaled, rough, ArraySource(few, problem.rows.schema))
     objective.with_hessian = True
     # There is no use in coming closer than the subsample's own noise.
-    newton = Newton(
-        objective, 2 * math.sqrt(len(prior) / few.n_rows), rough.l1 if problem.options.l1 else None
-    )
+    newton = Newton(objective, 2 * math.sqrt(len(prior) / few.n_rows), rough.l1 if problem.options.l1 else None)
     steps, _ = follow(descend(objective, newton, start), Stopping("error", newton.tol, 10), newton.distance)
     _, theta, _, gradient = steps[-1]
     return theta + newton.full_step(theta, gradient)
@@ -151,9 +141,7 @@ def _subsample_optimum(problem: Problem, few: Block, prior: Array, penalty: Pena
 
 def _unwhitened(optimum: Optimum, whitening: Whitening, n_free: int) -> Optimum:
     rotation, root = (np.kron(np.eye(n_free), matrix) for matrix in (whitening.rotation, whitening.root))
-    optimum.steps = [
-        (n, rotation @ theta, cost, gradient @ root) for n, theta, cost, gradient in optimum.steps
-    ]
+    optimum.steps = [(n, rotation @ theta, cost, gradient @ root) for n, theta, cost, gradient in optimum.steps]
     optimum.theta = optimum.steps[-1][1]
     optimum.determined, optimum.dependent = whitening.determined, whitening.dependent
     if optimum.hessian is not None:

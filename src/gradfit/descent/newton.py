@@ -98,11 +98,7 @@ def arrive(
     steps, reason = follow(descend(newton.objective, stepper or newton, start), stopping, error)
     number, theta, cost, gradient = steps[-1]
     remaining = error(theta, gradient)
-    if (
-        reason == "arrived"
-        and number < stopping.max_iter
-        and isinstance(newton.objective.curvature(), MatrixCurvature)
-    ):
+    if reason == "arrived" and number < stopping.max_iter and isinstance(newton.objective.curvature(), MatrixCurvature):
         # The step that measured the error is free, and squares it. It is too short to change the cost.
         step = newton.full_step(theta, gradient)
         theta = theta + step
@@ -114,6 +110,4 @@ def arrive(
     rows = theta.reshape(problem.n_free, -1)
     coordinates = newton.objective.coordinates if isinstance(newton.objective, RowCost) else problem.scaled
     status: Status = "converged" if remaining <= newton.tol else "stopped"
-    return Optimum(
-        steps, reason, status, remaining, newton.tol, theta, Doubled.of(coordinates.to_basis(rows)), cost
-    )
+    return Optimum(steps, reason, status, remaining, newton.tol, theta, Doubled.of(coordinates.to_basis(rows)), cost)

@@ -53,9 +53,7 @@ class RowCost:
         assert source is not None
         self.rows, self.coordinates, self.penalty = source, coordinates, penalty
         self.classes, self.n_free, self.is_wide = problem.classes, problem.n_free, problem.is_wide
-        n_rows, self.weight = (
-            (problem.sums.n_rows, problem.sums.weight) if rows is None else rows.reduce(_size, np.add)
-        )
+        n_rows, self.weight = (problem.sums.n_rows, problem.sums.weight) if rows is None else rows.reduce(_size, np.add)
         self.is_small = n_rows * coordinates.basis.size < passes.SMALL_CELLS
         self._walked = plain.Walked(source.gather(), coordinates, self.classes) if self.is_small else None
         self._intercepts = problem.loose_intercepts
@@ -103,9 +101,7 @@ class RowCost:
             moving[0] &= not self.coordinates.has_intercept
             bound = float(self.penalty.l2[moving].min(initial=1.0))
         last = self.known_curvature
-        return ProductCurvature(
-            times, len(theta), bound, last.flattest if isinstance(last, ProductCurvature) else 0.0
-        )
+        return ProductCurvature(times, len(theta), bound, last.flattest if isinstance(last, ProductCurvature) else 0.0)
 
     def _penalty_times(self, vectors: Array) -> Array:
         assert self.penalty is not None

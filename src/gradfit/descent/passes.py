@@ -36,8 +36,6 @@ def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool
 
 
 def totals(question: Question, block: Block) -> Totals:
-    engine = (
-        plain if question.row_by_row else _engine(block, question.coordinates.basis, not question.classes)
-    )
+    engine = plain if question.row_by_row else _engine(block, question.coordinates.basis, not question.classes)
     result: Totals = engine.totals(block, question)
     return result

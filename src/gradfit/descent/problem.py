@@ -109,9 +109,7 @@ class Problem:
 
     def plainly_dependent(self) -> Array | None:
         """The terms known to be dependent with no matrix to examine: constant ones, or more than the rows."""
-        dependent: Array = (self.scaled.factor == 0) | (
-            np.count_nonzero(self.scaled.factor) > self.sums.n_rows
-        )
+        dependent: Array = (self.scaled.factor == 0) | (np.count_nonzero(self.scaled.factor) > self.sums.n_rows)
         dependent[0] &= not self.scaled.has_intercept
         return dependent if dependent.any() else None
 

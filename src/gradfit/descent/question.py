@@ -32,6 +32,4 @@ class Totals:
 
     def __add__(self, other: "Totals") -> "Totals":
         hessian = None if self.hessian is None else self.hessian + other.hessian
-        return Totals(
-            self.cost + other.cost, self.gradient + other.gradient, self.wrong + other.wrong, hessian
-        )
+        return Totals(self.cost + other.cost, self.gradient + other.gradient, self.wrong + other.wrong, hessian)

@@ -71,9 +71,7 @@ def _lbfgs(objective: Objective, first_rate: float) -> Stepper:
     return step
 
 
-def _epochs(
-    problem: Problem, tuning: Tuning, coordinates: Coordinates, penalty: Penalty, batch_size: int
-) -> Stepper:
+def _epochs(problem: Problem, tuning: Tuning, coordinates: Coordinates, penalty: Penalty, batch_size: int) -> Stepper:
     """One step of the loop is an epoch: a step of the rule for each batch of a fresh shuffle."""
     from gradfit.descent.compiled.batches import Epochs
 

@@ -60,9 +60,7 @@ class Surveyor:
     def _survey(self, block: Block, sums: Sums, sample: Block) -> Survey:
         class_weights = {}
         if isinstance(block.target, Coded):
-            class_weights = dict(
-                zip(block.target.levels, _class_weights(block.target, block.weights), strict=True)
-            )
+            class_weights = dict(zip(block.target.levels, _class_weights(block.target, block.weights), strict=True))
         least_weight = None if block.weights is None else float(block.weights.min())
         return Survey(sums, _rounding(block), class_weights, block.tally, sample, least_weight)
 
@@ -106,9 +104,7 @@ class Surveyor:
             return _finite(plain.sums_of(plain.design(block, basis, raw), block.weights, basis, low, high))
         sums = passes.sums(block, basis)
         reach = np.maximum(sums.high - basis.center, basis.center - sums.low) * basis.scale
-        if not (
-            reach.max() ** (2 * self.degree) > 1e200 and np.isfinite(sums.high * 0.5 - sums.low * 0.5).all()
-        ):
+        if not (reach.max() ** (2 * self.degree) > 1e200 and np.isfinite(sums.high * 0.5 - sums.low * 0.5).all()):
             _finite(sums)  # a poor guess cannot be what overflowed
         mean = sums.column_means()
         better = basis_for(terms, sums.low, sums.high, mean, self.centred, levels, n_sparse)
@@ -121,9 +117,7 @@ class Surveyor:
         if not (np.isfinite(sums.squares).all() and (abs(np.log2(better.scale / basis.scale)) < 200).all()):
             return False
         if basis.is_curved:
-            growth = abs(transfer_matrix(better, basis, sums.low, sums.high)) @ np.sqrt(
-                sums.squares / sums.weight
-            )
+            growth = abs(transfer_matrix(better, basis, sums.low, sums.high)) @ np.sqrt(sums.squares / sums.weight)
             return bool(growth[: basis.n_polynomial].max() ** 2 < _MOST_MAGNIFICATION)
         if not self.centred:
             return True

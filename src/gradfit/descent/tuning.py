@@ -104,6 +104,4 @@ def _schedule(options: Options, valley: Valley, batch_size: int | None, max_iter
     # These circle the optimum at a distance set by the rate, which must therefore fall, though no faster
     # than the error can follow. Adam's long memory of its first gradients slows it already.
     steps_to_e = max(2 * valley.condition, 20 if options.optimizer == "rmsprop" else 2500)
-    return "exponential", max(
-        1 / steps_to_e, 16 / max_iter if options.optimizer == "rmsprop" and max_iter else 0
-    )
+    return "exponential", max(1 / steps_to_e, 16 / max_iter if options.optimizer == "rmsprop" and max_iter else 0)

@@ -13,21 +13,15 @@ _NARROW = 1e3
 
 def separation_verdict(columns: str, completely: bool) -> str:
     by = f" by {columns}" if columns else ""
-    what = (
-        "The classes are completely separated" if completely else "Some rows are separated from other classes"
-    )
-    return (
-        f"{what}{by}, so no finite optimum exists; add a penalty such as l2=0.01 to get finite coefficients."
-    )
+    what = "The classes are completely separated" if completely else "Some rows are separated from other classes"
+    return f"{what}{by}, so no finite optimum exists; add a penalty such as l2=0.01 to get finite coefficients."
 
 
 def optimum_verdict(problem: Problem, optimum: Optimum) -> str:
     steps = _steps(optimum.steps[-1][0])
     if optimum.status == "converged":
         return f"It converged in {steps}, with an estimated error under {max(optimum.tol, 1e-16):.0e}."
-    short = (
-        f"an estimated error of {optimum.error:.1e}" if optimum.error < math.inf else "no bound on its error"
-    )
+    short = f"an estimated error of {optimum.error:.1e}" if optimum.error < math.inf else "no bound on its error"
     if optimum.reason == "cost rule":
         return f"The cost rule stopped it after {steps} with {short}; the default stop='error' goes on to the optimum."
     if optimum.reason == "max_iter" and problem.options.max_iter is not None:
@@ -51,15 +45,14 @@ def walk_verdict(walk: Walk) -> str:
     if walk.status == "converged":
         how = "" if tuning.optimizer == "lbfgs" else f" at {rate}"
         return f"It converged in {steps} of {tuning.optimizer}{how}, with an error under {walk.tol:.0e}{_remark(walk)}."
-    short = f"{_percent(walk.landscape.distance(walk.steps[-1][1]) / (walk.landscape.size or 1.0))} short of the optimum"
+    short = (
+        f"{_percent(walk.landscape.distance(walk.steps[-1][1]) / (walk.landscape.size or 1.0))} short of the optimum"
+    )
     if walk.landscape.optimum.status != "converged" and walk.error < 2 * walk.landscape.optimum.error:
         return f"It stopped after {steps}, but the cost is too flat to place the optimum; add an l2 penalty."
     cause = _cause(walk, rate)
     if walk.reason == "cost rule":
-        cause = (
-            cause
-            or "the cost flattens before the coefficients settle; the default stop='error' goes all the way"
-        )
+        cause = cause or "the cost flattens before the coefficients settle; the default stop='error' goes all the way"
         return f"The cost rule stopped it early, after {steps} and {short}, because {cause}."
     if tuning.batch_size and not cause:
         excess = _percent(max(walk.steps[-1][2] / (walk.landscape.least_cost or 1e-300) - 1, 0.0))
@@ -80,7 +73,9 @@ def _cause(walk: Walk, rate: str) -> str:
         return f"it is oscillating around the optimum at {rate}, which stays constant: {_advice(walk)}"
     if tuning.rate < tuning.best_rate / 20 and (walk.reason != "cost rule" or walk.error > 0.05):
         narrow = f", and {_narrowness(walk)}" if valley.condition > _NARROW else ""
-        return f"{rate} is too small: it would need about {_count(_steps_needed(walk))} steps, and {_advice(walk)}{narrow}"
+        return (
+            f"{rate} is too small: it would need about {_count(_steps_needed(walk))} steps, and {_advice(walk)}{narrow}"
+        )
     if valley.condition > _NARROW and (not tuning.batch_size or walk.error > 0.05):
         return _narrowness(walk)
     return ""
@@ -119,9 +114,7 @@ def _remark(walk: Walk) -> str:
         return ""
     if tuning.rate > 1.2 * tuning.best_rate:
         return f", oscillating on the way: {_advice(walk)}"
-    return (
-        f"; the best rate, {tuning.best_rate:.3g}, is quicker" if tuning.rate < tuning.best_rate / 2 else ""
-    )
+    return f"; the best rate, {tuning.best_rate:.3g}, is quicker" if tuning.rate < tuning.best_rate / 2 else ""
 
 
 def _is_oscillating(walk: Walk) -> bool:
@@ -143,13 +136,9 @@ def _steps_needed(walk: Walk) -> float:
     tuning, (taken, _, _, _) = walk.tuning, walk.steps[-1]
     by = walk.error / max(walk.tol, 1e-16)
     if tuning.optimizer in ("gd", "momentum", "nesterov") and not tuning.batch_size:
-        return taken + walk.landscape.valley.steps_to_shrink(
-            by, tuning.optimizer, tuning.rate, tuning.given_momentum
-        )
+        return taken + walk.landscape.valley.steps_to_shrink(by, tuning.optimizer, tuning.rate, tuning.given_momentum)
     # No formula holds for the other rules, so the progress so far is carried forward.
-    gained = walk.landscape.distance(walk.steps[0][1]) / max(
-        walk.landscape.distance(walk.steps[-1][1]), 1e-300
-    )
+    gained = walk.landscape.distance(walk.steps[0][1]) / max(walk.landscape.distance(walk.steps[-1][1]), 1e-300)
     return taken + taken * math.log(by) / math.log(gained) if gained > 1 else math.inf
 
 

@@ -114,9 +114,7 @@ def _from_root(problem: Problem, root: Array, target: Array, noise: Array) -> Wh
     return whitening
 
 
-def _from_sums_alone(
-    problem: Problem, gram: Array, moment: Array, rounding: float, noise: Array
-) -> Whitening:
+def _from_sums_alone(problem: Problem, gram: Array, moment: Array, rounding: float, noise: Array) -> Whitening:
     curvatures, columns = np.linalg.eigh(gram)
     lengths, directions = np.sqrt(np.maximum(curvatures[::-1], EPSILON**2)), columns.T[::-1]
     real = lengths**2 > np.maximum(4 * rounding * lengths[0] ** 2, directions**2 @ noise**2)
@@ -126,9 +124,7 @@ def _from_sums_alone(
     return whitening
 
 
-def _on_directions(
-    problem: Problem, lengths: Array, directions: Array, real: Array, moment: Array
-) -> Whitening:
+def _on_directions(problem: Problem, lengths: Array, directions: Array, real: Array, moment: Array) -> Whitening:
     """Keeping to the real directions gives the least-norm solution, which is where descent itself goes."""
     determined = directions[real] * (problem.scaled.factor > 0)
     kept = lengths[real]

@@ -49,9 +49,7 @@ class Basis:
             step = recipe[first - counts[1] : last - counts[1]]
             # Whole numbers pick views, where arrays of them would copy.
             left, right, back, pure = step[0].tolist() if len(step) == 1 else (*step.T[:3], step[:, 3:])
-            design[first:last] = recur(
-                design[left], design[right], design[back], pure * float(self.chebyshev)
-            )
+            design[first:last] = recur(design[left], design[right], design[back], pure * float(self.chebyshev))
 
 
 def basis_for(

@@ -73,9 +73,7 @@ def polynomial_terms(two_valued: tuple[bool, ...], degree: int) -> Terms:
         counts.append(len(monomials))
     index = {monomial: position for position, monomial in enumerate(monomials)}
     recipe = [_ingredients(monomial, index) for monomial in monomials[counts[1] :]]
-    return Terms(
-        two_valued, degree, tuple(monomials), np.array(recipe, np.int64).reshape(-1, 4), tuple(counts)
-    )
+    return Terms(two_valued, degree, tuple(monomials), np.array(recipe, np.int64).reshape(-1, 4), tuple(counts))
 
 
 def _raised(monomial: Monomial, two_valued: tuple[bool, ...]) -> list[Monomial]:

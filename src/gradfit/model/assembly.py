@@ -27,9 +27,7 @@ def assemble(problem: Problem, optimum: Optimum, description: Description, optio
     if walked is None:
         origin = Origin(problem, optimum, optimum.steps, scaled, None)
         coefficients = optimum.coefficients.rounded()
-        theta = np.array(
-            [to_user_units(optimum.coefficients[k], scaled.basis) for k in range(problem.n_free)]
-        )
+        theta = np.array([to_user_units(optimum.coefficients[k], scaled.basis) for k in range(problem.n_free)])
         theta = theta.take(problem.kept, axis=1)
     else:
         coordinates = walked.landscape.coordinates
@@ -40,9 +38,7 @@ def assemble(problem: Problem, optimum: Optimum, description: Description, optio
     model = Model(schema, scaled.basis, problem.kept, coefficients, sums.low, sums.high)
     _add_uncertainty(model, problem, optimum, outcome, (walked or optimum).loss)
     problem.rows = None  # a Fit must not keep the user's table alive
-    return Fit(
-        model, by_class(theta.ravel(), len(problem.kept), len(problem.classes)), outcome, options, origin
-    )
+    return Fit(model, by_class(theta.ravel(), len(problem.kept), len(problem.classes)), outcome, options, origin)
 
 
 def _walked_answer(problem: Problem, walked: Walk) -> tuple[Array, Array]:
@@ -54,9 +50,7 @@ def _walked_answer(problem: Problem, walked: Walk) -> tuple[Array, Array]:
         if coordinates.basis is basis:
             return coefficients, coordinates.to_user(last)
         if walked.status != "diverged":
-            coefficients = np.array(
-                [convert_exactly(Doubled.of(c), coordinates.basis, basis) for c in coefficients]
-            )
+            coefficients = np.array([convert_exactly(Doubled.of(c), coordinates.basis, basis) for c in coefficients])
     return coefficients, last
 
 
@@ -95,9 +89,7 @@ def _outcome(problem: Problem, optimum: Optimum, walked: Walk | None, descriptio
         outcome.learning_rate, outcome.momentum = walked.tuning.rate, walked.tuning.momentum
     if optimum.dependent is not None:
         factors = term_factors(schema, sums.basis)
-        outcome.dependent = tuple(
-            term_name(factors[term]) for term in problem.kept[optimum.dependent].tolist()
-        )
+        outcome.dependent = tuple(term_name(factors[term]) for term in problem.kept[optimum.dependent].tolist())
     return outcome
 
 
@@ -128,9 +120,7 @@ def _add_uncertainty(model: Model, problem: Problem, optimum: Optimum, outcome: 
 
 def dependence_note(terms: Sequence[str]) -> str:
     if len(terms) == 1:
-        return (
-            f"{listing(terms)} is constant, so it gets the coefficient 0 and no standard error; leave it out."
-        )
+        return f"{listing(terms)} is constant, so it gets the coefficient 0 and no standard error; leave it out."
     return (
         f"{listing(terms, 20)} are constant or depend on each other, so their coefficients are the least-norm "
         "choice among many and have no standard errors; drop a redundant column, or add an l2 penalty."

@@ -43,21 +43,15 @@ def choose_degree(source: Source, options: Options) -> tuple[int, tuple[DegreeSc
         return 1, (), ("Only degree 1 fits these rows and columns within the limit on terms.",)
     folds = _Folds(options.random_state, Surveyor(top, options.fit_intercept))
     plain = Options(scale=options.scale, l1=options.l1, l2=options.l2, fit_intercept=options.fit_intercept)
-    errors = (
-        _log_losses(source, folds, plain, stride) if survey.classes else _squared_errors(source, folds, plain)
-    )
+    errors = _log_losses(source, folds, plain, stride) if survey.classes else _squared_errors(source, folds, plain)
     scores = tuple(
-        DegreeScore(
-            degree, *by_fold.mean(axis=0).tolist(), float(by_fold[:, 1].std(ddof=1)) / math.sqrt(len(by_fold))
-        )
+        DegreeScore(degree, *by_fold.mean(axis=0).tolist(), float(by_fold[:, 1].std(ddof=1)) / math.sqrt(len(by_fold)))
         for degree, by_fold in enumerate(errors, 1)
     )
     if not scores:
         return 1, (), ("The degree is 1, since a line already separates the classes in some fold.",)
     best = min(scores, key=lambda score: score.validation)
-    chosen = next(
-        score.degree for score in scores if score.validation <= best.validation + best.standard_error
-    )
+    chosen = next(score.degree for score in scores if score.validation <= best.validation + best.standard_error)
     return chosen, scores, (f"The degree was chosen on one row in {stride}.",) * (stride > 1)
 
 
@@ -66,9 +60,7 @@ def _top_degree(survey: Survey, n_rows: int) -> int:
     assert survey.sample is not None
     n_two_valued = sum(len(np.unique(column)) <= 2 for column in survey.sample.columns)
     # A fold must have more rows than the model has terms.
-    room = min(MAX_TERMS, n_rows - -(-n_rows // N_FOLDS) - 2) - (
-        basis.size - basis.n_polynomial - len(basis.levels)
-    )
+    room = min(MAX_TERMS, n_rows - -(-n_rows // N_FOLDS) - 2) - (basis.size - basis.n_polynomial - len(basis.levels))
     counts = [count_terms(basis.n_columns, n_two_valued, degree) for degree in range(1, TOP_DEGREE + 1)]
     return max(1, sum(before < count <= room for before, count in zip([0, *counts], counts, strict=False)))
 
@@ -91,9 +83,7 @@ class _Folds:
 
     def measure(self, block: Block) -> dict[int, Survey]:
         step = max(1024, _PIECE_CELLS * block.n_rows // block.n_cells)
-        return reduce(
-            self.merge, (self._measure(block[at : at + step]) for at in range(0, block.n_rows, step))
-        )
+        return reduce(self.merge, (self._measure(block[at : at + step]) for at in range(0, block.n_rows, step)))
 
     def _measure(self, block: Block) -> dict[int, Survey]:
         folds = self.of(block)
@@ -101,9 +91,7 @@ class _Folds:
         return {f: replace(self.surveyor.measure(block[r]), sample=None) for f, r in rows.items() if len(r)}
 
     def merge(self, first: dict[int, Survey], second: dict[int, Survey]) -> dict[int, Survey]:
-        return first | {
-            f: self.surveyor.merge(first[f], part) if f in first else part for f, part in second.items()
-        }
+        return first | {f: self.surveyor.merge(first[f], part) if f in first else part for f, part in second.items()}
 
 
 def _squared_errors(source: Source, folds: _Folds, options: Options) -> Iterator[Array]:
@@ -132,9 +120,7 @@ def _log_losses(source: Source, folds: _Folds, options: Options, stride: int) ->
     assert isinstance(rows.target, Coded)
     rows = replace(rows, target=rows.target.trimmed(), start=0)
     fold_of = folds.of(rows)
-    splits = [
-        (rows[np.flatnonzero(fold_of != f)], rows[np.flatnonzero(fold_of == f)]) for f in range(N_FOLDS)
-    ]
+    splits = [(rows[np.flatnonzero(fold_of != f)], rows[np.flatnonzero(fold_of == f)]) for f in range(N_FOLDS)]
     for degree in range(1, folds.surveyor.degree + 1):
         errors = []
         for train, test in splits:

@@ -54,9 +54,7 @@ def _form(fit: "Fit", notation: Notation) -> tuple[Array, Array, int]:
     raw = np.zeros(model.coefficients.shape)
     raw[:, model.kept] = fit.theta.reshape(-1, len(model.kept))[-len(raw) :]
     centers = np.zeros(model.basis.n_columns)
-    shown, digits, error = _rounded(
-        fit, raw, centers, range(fewest, max(fewest, _MOST_RAW_DIGITS) + 1), tolerance
-    )
+    shown, digits, error = _rounded(fit, raw, centers, range(fewest, max(fewest, _MOST_RAW_DIGITS) + 1), tolerance)
     if error <= tolerance:
         return shown, centers, digits
     centers = np.array([_round_center(*ends) for ends in zip(model.low[:-1], model.high[:-1], strict=True)])

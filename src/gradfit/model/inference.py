@@ -10,9 +10,7 @@ from gradfit.maths.types import Array
 def two_sided_p(statistics: Array, degrees: int) -> Array:
     from scipy import special
 
-    tails: Array = (
-        special.stdtr(degrees, -np.abs(statistics)) if degrees else special.ndtr(-np.abs(statistics))
-    )
+    tails: Array = special.stdtr(degrees, -np.abs(statistics)) if degrees else special.ndtr(-np.abs(statistics))
     return 2 * tails
 
 

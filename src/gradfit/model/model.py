@@ -67,18 +67,12 @@ class Model:
             return self._interval(scores[0], block, interval, level)
         if not self.is_classifier:
             return scores[0]  # type: ignore[no-any-return]
-        best = (
-            (scores[0] > 0).view(np.int8)
-            if len(self.labels) == 2
-            else self.class_scores(scores).argmax(axis=0)
-        )
+        best = (scores[0] > 0).view(np.int8) if len(self.labels) == 2 else self.class_scores(scores).argmax(axis=0)
         return self.labels.take(best)
 
     def class_scores(self, scores: Array) -> Array:
         """With the reference class's zeros."""
-        return np.concatenate(
-            [np.zeros((len(self.schema.target.labels) - len(scores), scores.shape[1])), scores]
-        )
+        return np.concatenate([np.zeros((len(self.schema.target.labels) - len(scores), scores.shape[1])), scores])
 
     def probabilities(self, block: Block) -> Array:
         return self.probabilities_from(self.scores(block)[0])
@@ -86,9 +80,7 @@ class Model:
     def probabilities_from(self, scores: Array) -> Array:
         """One column for each class."""
         if not self.is_classifier:
-            raise OptionError(
-                "Only a logistic fit has probabilities. Use predict, or fit with loss='logistic'."
-            )
+            raise OptionError("Only a logistic fit has probabilities. Use predict, or fit with loss='logistic'.")
         shares = np.empty((len(self.schema.target.labels), scores.shape[1]))
         for at in range(0, scores.shape[1], 1 << 14):  # pieces that stay in the cache
             piece = self.class_scores(scores[:, at : at + (1 << 14)])

@@ -48,9 +48,7 @@ class Notation:
         target = self.text(self.schema.target.name)
         if label is None:
             return f"{target} = {right}"
-        return (
-            f"{self.text('log-odds' if has_reference else 'score')}({target}: {self.text(label)}) = {right}"
-        )
+        return f"{self.text('log-odds' if has_reference else 'score')}({target}: {self.text(label)}) = {right}"
 
 
 class Latex(Notation):
@@ -103,11 +101,7 @@ class Python(Notation):
         return repr(value)
 
     def line(self, label: Any, has_reference: bool, right: str) -> str:
-        name = (
-            self.schema.target.name
-            if label is None
-            else f"{'log_odds' if has_reference else 'score'}_{label}"
-        )
+        name = self.schema.target.name if label is None else f"{'log_odds' if has_reference else 'score'}_{label}"
         return f"{self._fresh(name)} = {right}"
 
 

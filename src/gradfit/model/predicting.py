@@ -47,12 +47,8 @@ def apply(
         function = partial(_on_table_block, model, finish, complete=None)
         return map_rows(data, model.schema, function, width=width, dtype=object if labels else np.float64)
     if type(data) is not np.ndarray and inputs.is_table(data):
-        parts = [
-            _on_table_block(model, finish, *rows) for rows in inputs.new_rows(data, model.schema, reading)
-        ]
-        return (
-            parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty((0, width) if width else 0)])
-        )
+        parts = [_on_table_block(model, finish, *rows) for rows in inputs.new_rows(data, model.schema, reading)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty((0, width) if width else 0)])
     block = inputs.new_array_block(data, model.schema)
     scores, finite = model.scores(block)
     if not finite:
@@ -93,9 +89,7 @@ def score(model: Model, data: Any, target: Any, weights: Any, reading: dict[str,
         actual = one_column(target, "y") if model.is_classifier else real_array(one_column(target, "y"), "y")
         if not model.is_classifier and not np.isfinite(actual).all():
             raise NotFiniteError("y has NaN or infinity. Drop those rows, or fill them in.")
-    weights = (
-        np.ones(len(actual)) if weights is None else real_array(one_column(weights, "weights"), "weights")
-    )
+    weights = np.ones(len(actual)) if weights is None else real_array(one_column(weights, "weights"), "weights")
     if not len(actual) == len(predicted) == len(weights):
         raise DataError(f"There are {len(predicted):,} rows; give one target value and one weight for each.")
     known = np.not_equal(predicted, None) if predicted.dtype == object else predicted == predicted  # type: ignore[call-overload]
@@ -112,11 +106,7 @@ def score(model: Model, data: Any, target: Any, weights: Any, reading: dict[str,
 def _table_pairs(model: Model, data: Any, target: str | None, reading: dict[str, Any]) -> tuple[Array, Array]:
     if not inputs.is_table(data) or inputs.is_dask(data):
         raise DataError("Give a file or a frame that holds the target, or else both X and y: score(X, y).")
-    schema = (
-        model.schema
-        if target is None
-        else replace(model.schema, target=replace(model.schema.target, name=target))
-    )
+    schema = model.schema if target is None else replace(model.schema, target=replace(model.schema.target, name=target))
     actual, predicted = [np.empty(0, object if model.is_classifier else float)], [np.empty(0)]
     for block, _ in inputs.new_rows(data, schema, reading, with_target=True):
         values = block.target

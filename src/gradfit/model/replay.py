@@ -71,9 +71,7 @@ class Stage:
     def seconds_per_start(self) -> float:
         """The same for measuring the valley, which every replay does first."""
         size = len(self.optimum.theta)
-        return 1.5e-3 + (
-            40 * self.seconds_per_step if self.problem.is_wide else 2e-10 * size**3 + 2e-7 * size**2
-        )
+        return 1.5e-3 + (40 * self.seconds_per_step if self.problem.is_wide else 2e-10 * size**3 + 2e-7 * size**2)
 
     def shares_cost_with(self, other: Fit) -> bool:
         ours, theirs = origin_of(self.fit).optimum, origin_of(other).optimum
@@ -85,9 +83,7 @@ class Stage:
         """For the sample, in the basis's units: from (vector, class, term) to (vector, class, row)."""
         assert self.rows is not None
         flat = coefficients.reshape(-1, coefficients.shape[-1])
-        return passes.scores(self.rows.block, self.fit.model.basis, flat)[0].reshape(
-            *coefficients.shape[:2], -1
-        )
+        return passes.scores(self.rows.block, self.fit.model.basis, flat)[0].reshape(*coefficients.shape[:2], -1)
 
     def _use_sample(self, most_rows: int) -> None:
         problem, sample = self.problem, self.fit.sample

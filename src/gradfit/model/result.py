@@ -132,9 +132,7 @@ class Fit:
     @property
     def adjusted_r2(self) -> float:
         spare = self.n_rows - self.rank
-        return (
-            1 - (1 - self.r2) * (self.n_rows - self.options.fit_intercept) / spare if spare > 0 else math.nan
-        )
+        return 1 - (1 - self.r2) * (self.n_rows - self.options.fit_intercept) / spare if spare > 0 else math.nan
 
     @property
     def residual_std(self) -> float:

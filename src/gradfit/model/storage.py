@@ -51,9 +51,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
         document = {"format": FORMAT, "version": VERSION, "checksum": _checksum(content), **content}
     except TypeError as error:
         raise GradfitError(f"A saved model's labels must be text, numbers or booleans: {error}.") from None
-    lines = (
-        f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in document.items()
-    )
+    lines = (f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in document.items())
     with replacing(path) as scratch:
         scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8", "backslashreplace")
 
@@ -66,9 +64,7 @@ def load(path: str | os.PathLike[str]) -> Fit:
     except OSError as error:
         raise ModelFileError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError):
-        raise ModelFileError(
-            f"{name} is damaged, or not a gradfit model: it is not JSON. Save it again."
-        ) from None
+        raise ModelFileError(f"{name} is damaged, or not a gradfit model: it is not JSON. Save it again.") from None
     if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
         raise ModelFileError(f"{name} is not a gradfit model. Make one with --save or Fit.save.")
     version, checksum = document.pop("version", None), document.pop("checksum", None)
@@ -135,9 +131,7 @@ def _fit_from(document: dict[str, Any]) -> Fit:
         saved["degrees_of_freedom"],
         saved["why_no_uncertainty"],
     )
-    facts = {
-        name: tuple(v) if isinstance(v, list) else _nan_for_null(v) for name, v in document["outcome"].items()
-    }
+    facts = {name: tuple(v) if isinstance(v, list) else _nan_for_null(v) for name, v in document["outcome"].items()}
     facts["degree_scores"] = tuple(
         DegreeScore(**{k: _nan_for_null(v) for k, v in s.items()}) for s in facts["degree_scores"]
     )

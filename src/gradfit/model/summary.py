@@ -87,9 +87,7 @@ def statistics(fit: "Fit") -> list[str]:
         return []
     if fit.model.is_classifier:
         return [f"Log loss {fit.log_loss:.6g}, accuracy {fit.accuracy:.4g}"]
-    line = f"R² {_share(fit.r2)}" + (
-        "" if fit.options.fit_intercept else " (uncentred, as there is no intercept)"
-    )
+    line = f"R² {_share(fit.r2)}" + ("" if fit.options.fit_intercept else " (uncentred, as there is no intercept)")
     if not (spare := fit.model.degrees_of_freedom):
         return [line]
     lines = [
@@ -113,9 +111,7 @@ def remarks(fit: "Fit") -> list[str]:
     if outcome.weighted and fit.model.uncertainty is not None:
         meaning = "counts of rows" if fit.model.is_classifier else "inverse variances, as in WLS"
         lines.append(f"The standard errors take the weights as {meaning}.")
-    if penalties := [
-        f"{name} = {value:g}" for name, value in (("l1", options.l1), ("l2", options.l2)) if value
-    ]:
+    if penalties := [f"{name} = {value:g}" for name, value in (("l1", options.l1), ("l2", options.l2)) if value]:
         lines.append(f"Penalty: {listing(penalties)}.")
     if fit.dependent:
         lines.append(dependence_note(fit.dependent))
@@ -144,10 +140,7 @@ def aligned(table: Table) -> str:
 
 def as_html(fit: "Fit") -> str:
     def table(rows: Table) -> str:
-        cells = [
-            [f"<{'td' if i else 'th'}>{escape(c)}</{'td' if i else 'th'}>" for c in r]
-            for i, r in enumerate(rows)
-        ]
+        cells = [[f"<{'td' if i else 'th'}>{escape(c)}</{'td' if i else 'th'}>" for c in r] for i, r in enumerate(rows)]
         return "<table>" + "".join(f"<tr>{''.join(row)}</tr>" for row in cells) + "</table>" if rows else ""
 
     ending = "<br>".join(map(escape, [*statistics(fit), *remarks(fit), f"Verdict: {fit.diagnosis}"]))
@@ -175,9 +168,7 @@ def as_json(fit: "Fit") -> dict[str, Any]:
         "diagnosis",
     ]
     names += ["loss", "degree", "rows_dropped", "dependent", "notes"]
-    names += (
-        ["classes", "log_loss", "accuracy"] if fit.model.is_classifier else ["adjusted_r2", "residual_std"]
-    )
+    names += ["classes", "log_loss", "accuracy"] if fit.model.is_classifier else ["adjusted_r2", "residual_std"]
     try:
         equation = fit.equation()
     except GradfitError:

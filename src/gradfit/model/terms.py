@@ -59,13 +59,7 @@ def term_name(factors: tuple[Factor, ...]) -> str:
 
 def _factor_name(factor: Factor) -> str:
     name = factor.column.name
-    return (
-        f"{name}={factor.label}"
-        if not factor.power
-        else name
-        if factor.power == 1
-        else f"{name}^{factor.power}"
-    )
+    return f"{name}={factor.label}" if not factor.power else name if factor.power == 1 else f"{name}^{factor.power}"
 
 
 def columns_in(terms: Any, schema: Schema, basis: Basis) -> list[str]:

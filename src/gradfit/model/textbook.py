@@ -20,9 +20,7 @@ def standardize(x: Any) -> Array:
     values -= values[0].copy()  # exact for a constant column, and keeps a large offset out of the mean
     spread = values.std(axis=0, ddof=1)
     if not np.all(spread):
-        raise DataError(
-            f"Column {np.argmin(spread)} is constant, so it cannot be standardised. Leave it out."
-        )
+        raise DataError(f"Column {np.argmin(spread)} is constant, so it cannot be standardised. Leave it out.")
     scaled: Array = (values - values.mean(axis=0)) / spread
     return scaled
 

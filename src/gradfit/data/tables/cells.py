@@ -81,9 +81,7 @@ def _from_array(cells: Array, chunk: Chunk, field: Field) -> Array:
     return cells.view(np.uint8) if cells.dtype.kind == "b" and field.kind != "category" else cells
 
 
-def _from_text(
-    cells: "Words | pl.Series", chunk: Chunk, field: Field, markers: Markers, tally: Counter[Any]
-) -> Array:
+def _from_text(cells: "Words | pl.Series", chunk: Chunk, field: Field, markers: Markers, tally: Counter[Any]) -> Array:
     import polars as pl
 
     from gradfit.data.tables.numbers import currencies
@@ -137,9 +135,7 @@ def _bad_cell(chunk: Chunk, row: int, field: Field, cell: str) -> BadCellError:
             f"or pass {' or '.join(flags)}."
         )
     elif field.kind == "category":
-        error = OtherRuleError(
-            f"{found}, where the other cells are {wanted}. Correct it, or list it in --missing."
-        )
+        error = OtherRuleError(f"{found}, where the other cells are {wanted}. Correct it, or list it in --missing.")
     else:
         return BadCellError(
             f"{found}, which is not {wanted}. Correct the cell or delete its row; list it in --missing if it "

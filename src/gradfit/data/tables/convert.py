@@ -34,9 +34,7 @@ def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
         return Converted(block, None, [])
     fields = plan.fields
     columns = [_read(chunk, field, plan, tally) for field in fields]
-    labelled = [
-        (f, c) for f, c in zip(fields, columns, strict=True) if f.kind == "category" or f is plan.weights
-    ]
+    labelled = [(f, c) for f, c in zip(fields, columns, strict=True) if f.kind == "category" or f is plan.weights]
     scan = scan or any(_gaps(chunk, field, column)[0] is not None for field, column in labelled)
     kept, sums = _complete_rows(chunk, plan, columns, tally) if scan else (None, [])
     if plan.weights is not None:
@@ -66,9 +64,7 @@ def _view(chunk: Chunk, plan: Plan, tally: Counter[Any]) -> Block | None:
     matrix = chunk.matrix([field.position for field in plan.features])
     if matrix is None:
         return None
-    return Block(
-        chunk.n_rows, matrix, target=read_numbers(chunk, target, plan.markers, tally) if target else None
-    )
+    return Block(chunk.n_rows, matrix, target=read_numbers(chunk, target, plan.markers, tally) if target else None)
 
 
 def _read(chunk: Chunk, field: Field, plan: Plan, tally: Counter[Any]) -> Any:
@@ -119,9 +115,7 @@ def _complete_rows(
     return ~lost, sums
 
 
-def _weighted_rows(
-    chunk: Chunk, field: Field, weights: Array, kept: Array | None, tally: Counter[Any]
-) -> Array | None:
+def _weighted_rows(chunk: Chunk, field: Field, weights: Array, kept: Array | None, tally: Counter[Any]) -> Array | None:
     if weights.min(initial=1) > 0:
         return kept
     if (negative := weights < 0).any():

@@ -61,9 +61,7 @@ def parse_dates(text: pl.Series, order: str) -> Array:
         (one * bool(order) > 0, {"ymd": ymd, "mdy": mdy}.get(order, dmy)),
     ]
     cases = [case for case, _ in readings]
-    year, month, day, digits = (
-        np.select(cases, [found[i] for _, found in readings], np.nan) for i in range(4)
-    )
+    year, month, day, digits = (np.select(cases, [found[i] for _, found in readings], np.nan) for i in range(4))
     year = np.where(digits == 2, year + np.where(year < 69, 2000, 1900), np.where(digits == 4, year, np.nan))
     return _days(year, month, day) + _time_of_day(parts)
 
@@ -71,17 +69,14 @@ def parse_dates(text: pl.Series, order: str) -> Array:
 def _days(year: Array, month: Array, day: Array) -> Array:
     valid = (year >= 1000) & (month >= 1) & (month <= 12) & (day >= 1)
     months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64)
-    first, following = (
-        (months + n).astype("datetime64[M]").astype("datetime64[D]").astype(float) for n in (0, 1)
-    )
+    first, following = ((months + n).astype("datetime64[M]").astype("datetime64[D]").astype(float) for n in (0, 1))
     return np.where(valid & (day <= following - first), first + day - 1, np.nan)
 
 
 def _time_of_day(parts: pl.DataFrame) -> Array:
     """The share of a day, moved to UTC if the cell names its offset."""
     hour, minute, second, zone, zone_minute = (
-        pl.col(name).cast(pl.Float64).fill_null(0)
-        for name in ("hour", "minute", "second", "zone", "zone_minute")
+        pl.col(name).cast(pl.Float64).fill_null(0) for name in ("hour", "minute", "second", "zone", "zone_minute")
     )
     hours = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "pm"))
     offset = (zone * 60 + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)

@@ -27,9 +27,7 @@ def records(text: str, separator: str, first_line: int = 1, label: str | None = 
         text = _squeezed(text.encode()).decode()
     elif '" ' in text:
         text = re.sub(rf'" +(?={re.escape(separator)}|\n)', '"', text)
-    reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=label is not None
-    )
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=label is not None)
     line = first_line
     try:
         for cells in reader:
@@ -92,9 +90,7 @@ def parse(
         if frame is not None and holds_only_data(table, frame) and _fits(table, separator, frame):
 
             def line_of(row: int) -> int:
-                return next(
-                    islice(records(data.decode(errors="replace"), separator, first_line), row, None)
-                ).line
+                return next(islice(records(data.decode(errors="replace"), separator, first_line), row, None)).line
 
             return GridChunk(table, frame, line_of if quoted else first_line.__add__)
     if regular and (chunk := _as_text(table, separator, data, first_line)) is not None:
@@ -123,9 +119,7 @@ def _squeezed(data: bytes) -> bytes:
     return data
 
 
-def _read(
-    data: bytes, separator: str, types: list[type[pl.DataType]], **options: object
-) -> pl.DataFrame | None:
+def _read(data: bytes, separator: str, types: list[type[pl.DataType]], **options: object) -> pl.DataFrame | None:
     schema = {str(field): dtype for field, dtype in enumerate(types)}
     try:
         return pl.read_csv(data, has_header=False, separator=separator, schema=schema, **options)  # type: ignore[arg-type]
@@ -145,11 +139,7 @@ def _typed(
         types[fields[position]] = by_hint.get(hint, pl.String)
     needed = sorted({fields[0], *(fields[position] for position in wanted), *range(fields[-1] + 1, width)})
     # Once it may skip columns, Polars no longer notices a row with too many fields.
-    skips = (
-        len(needed) < width
-        and not quoted
-        and count_byte(data, separator) == (width - 1) * count_byte(data, "\n")
-    )
+    skips = len(needed) < width and not quoted and count_byte(data, separator) == (width - 1) * count_byte(data, "\n")
     return _read(data, separator, types, decimal_comma=commas, columns=needed if skips else None)
 
 

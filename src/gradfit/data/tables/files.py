@@ -33,15 +33,9 @@ def expand(given: Sequence[str | os.PathLike[str]]) -> list[str]:
             continue
         # Writers of folders leave files such as _SUCCESS beside the data.
         pattern = os.path.join(glob.escape(path), "[!_]*") if os.path.isdir(path) else path
-        found = (
-            sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
-            if name and "\0" not in name
-            else []
-        )
+        found = sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True))) if name and "\0" not in name else []
         if not found:
-            raise DataError(
-                f"There is no file {'in ' * os.path.isdir(path)}{printable(name)}. {_remedy(path)}"
-            )
+            raise DataError(f"There is no file {'in ' * os.path.isdir(path)}{printable(name)}. {_remedy(path)}")
         paths += found
     return paths
 
@@ -60,10 +54,7 @@ def _remedy(path: str) -> str:
 def open_files(data: Any, reading: ReadOptions, expected: Sequence[str]) -> list[Table]:
     if not isinstance(data, str | os.PathLike | list | tuple):
         return [_open_stream(data, "the stream", reading, expected)]
-    return [
-        _open_path(path, reading, expected)
-        for path in expand(data if isinstance(data, list | tuple) else [data])
-    ]
+    return [_open_path(path, reading, expected) for path in expand(data if isinstance(data, list | tuple) else [data])]
 
 
 def _open_path(path: str, reading: ReadOptions, expected: Sequence[str]) -> Table:
@@ -78,9 +69,7 @@ def _open_path(path: str, reading: ReadOptions, expected: Sequence[str]) -> Tabl
         with open(path, "rb") as pipe:
             return _open_stream(pipe, label, reading, expected)
     except OSError as error:
-        raise DataError(
-            f"Cannot read {label}: {error.strerror or error}. Check the path and its rights."
-        ) from error
+        raise DataError(f"Cannot read {label}: {error.strerror or error}. Check the path and its rights.") from error
 
 
 def _open_stream(stream: IO[Any], label: str, reading: ReadOptions, expected: Sequence[str]) -> Table:

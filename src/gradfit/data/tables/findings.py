@@ -29,9 +29,7 @@ class Tail(NamedTuple):
         above = self.sums - self.last
         # Loose enough for a total that was rounded for display.
         with np.errstate(all="ignore"):
-            sums, means = (
-                np.abs(self.last / of - 1) < 1e-3 for of in (above, above / max(self.n_rows - 1, 1))
-            )
+            sums, means = (np.abs(self.last / of - 1) < 1e-3 for of in (above, above / max(self.n_rows - 1, 1)))
         matches = int((sums | means).sum())
         return self.n_rows > 4 and bool(sums.any()) and matches > max(1, len(above) / 2)
 
@@ -86,9 +84,7 @@ class Findings:
                 )
         for name, signs in self.by_column(CURRENCY).items():
             if len(signs) > 1:
-                raise DataError(
-                    f"Column {name!r} mixes {listing(sorted(signs))}. Convert it to one currency."
-                )
+                raise DataError(f"Column {name!r} mixes {listing(sorted(signs))}. Convert it to one currency.")
 
     def by_column(self, topic: str) -> dict[str, dict[str, int]]:
         grouped: dict[str, dict[str, int]] = defaultdict(dict)
@@ -104,9 +100,7 @@ class Findings:
             for count, place in self.totals.values()
         ]
 
-    def labelled(
-        self, columns: list[Column], fields: list[Field], plan: Plan
-    ) -> tuple[list[Column], list[str]]:
+    def labelled(self, columns: list[Column], fields: list[Field], plan: Plan) -> tuple[list[Column], list[str]]:
         """The columns with each level under its commonest spelling, and a note for each that had several."""
         labelled, notes, spellings = [], [], self.by_column(SPELLING)
         for column, source in zip(columns, fields, strict=True):
@@ -118,9 +112,7 @@ class Findings:
                 _check_case(column.name, merged, len(by_level))
             if merged:
                 groups = listing(" = ".join(map(repr, group[:6])) for group in merged)
-                notes.append(
-                    f"Merged spellings in {column.name!r}: {groups}; --letter-case keep keeps them apart."
-                )
+                notes.append(f"Merged spellings in {column.name!r}: {groups}; --letter-case keep keeps them apart.")
             labels = tuple(by_level.get(level, [level])[0] for level in column.levels)
             labelled.append(replace(column, labels=labels) if counts else column)
         return labelled, notes
@@ -130,9 +122,7 @@ def _check_case(name: str, merged: list[list[str]], n_levels: int) -> None:
     for group in merged:
         key = group[0].casefold()
         is_genotype = re.fullmatch(r"(?:([^\W\d])\W?\1\W?)+", key) is not None and key.isascii()
-        is_symbol = len(key) <= 3 and any(
-            s not in (s.lower(), s.upper(), s.title()) for s in group
-        )  # mW and MW
+        is_symbol = len(key) <= 3 and any(s not in (s.lower(), s.upper(), s.title()) for s in group)  # mW and MW
         if is_genotype or is_symbol or (n_levels == 1 and len(key) <= 2):
             raise DataError(
                 f"Column {name!r} has {listing(map(repr, sorted(group)))}, which differ only in letter "

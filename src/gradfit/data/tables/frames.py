@@ -196,9 +196,7 @@ def polars_kinds(dtypes: "Sequence[pl.DataType]") -> tuple[set[int], set[int]]:
 
     numeric = {position for position, dtype in enumerate(dtypes) if dtype.is_numeric()}
     others = set(range(len(dtypes))) - numeric
-    return numeric, {
-        position for position in others if isinstance(dtypes[position], pl.Categorical | pl.Enum)
-    }
+    return numeric, {position for position in others if isinstance(dtypes[position], pl.Categorical | pl.Enum)}
 
 
 def polars_cells(column: "pl.Series") -> Cells:
@@ -250,6 +248,4 @@ def _from_distinct(codes: Array, values: list[Any]) -> Cells:
 
 
 def _unusable(name: str, what: str) -> DataError:
-    return DataError(
-        f"Column {name!r} holds {what}, which cannot be fitted. Convert it, or name the other features."
-    )
+    return DataError(f"Column {name!r} holds {what}, which cannot be fitted. Convert it, or name the other features.")

@@ -29,12 +29,8 @@ class GridTable(Table):
         self.label, self.layout = label, layout
         labels = [cell for record in sample for cell in record.cells[layout.fields[0] :][:1]]
         # Average is also a grade, and is taken for one if it turns up above the last few rows.
-        is_grade = (
-            any(re.search(_AVERAGE, cell) for cell in labels[:-3]) or len(set(labels)) < len(labels) / 2
-        )
-        self.summary_label = (
-            None if reading.totals == "keep" else _TOTAL if is_grade else f"{_TOTAL}|{_AVERAGE}"
-        )
+        is_grade = any(re.search(_AVERAGE, cell) for cell in labels[:-3]) or len(set(labels)) < len(labels) / 2
+        self.summary_label = None if reading.totals == "keep" else _TOTAL if is_grade else f"{_TOTAL}|{_AVERAGE}"
         self.names, self.named, self.unnamed = layout.names, layout.named, layout.unnamed
         self.notes = list(layout.notes)
 
@@ -61,9 +57,7 @@ class GridChunk(Chunk):
 def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
     first = frame.get_column(str(table.layout.fields[0]))
     marks = "|".join(filter(None, [_REMARK, table.summary_label]))
-    if first.dtype == pl.String and (
-        first.str.contains(marks).any() or _lone_remarks(table, frame, first).any()
-    ):
+    if first.dtype == pl.String and (first.str.contains(marks).any() or _lone_remarks(table, frame, first).any()):
         return False
     return not empty_rows(frame).any()
 
@@ -72,9 +66,7 @@ def empty_rows(frame: pl.DataFrame, columns: Sequence[str] | None = None) -> Arr
     empty = np.ones(frame.height, bool)
     for name in frame.columns if columns is None else columns:
         column = frame.get_column(name)
-        blank = (
-            column.str.strip_chars().eq("").fill_null(True) if column.dtype == pl.String else column.is_null()
-        )
+        blank = column.str.strip_chars().eq("").fill_null(True) if column.dtype == pl.String else column.is_null()
         empty &= blank.to_numpy()
         if not empty.any():
             break

@@ -63,9 +63,7 @@ def commonest(numbers: Iterable[int]) -> int:
     return max(counts, key=lambda number: (counts[number], number))
 
 
-def find_layout(
-    records: Sequence[Record], label: str, reading: ReadOptions, expected: Sequence[str]
-) -> Layout:
+def find_layout(records: Sequence[Record], label: str, reading: ReadOptions, expected: Sequence[str]) -> Layout:
     """The layout that the first records show. `expected` are names that the header should hold."""
     filled = [record for record in records if record.extent]
     rows = [record for record in filled if not record.is_comment]

@@ -23,11 +23,7 @@ def model_plan(
     positions = _positions(table, schema, columns)
     by_position = dict(zip(positions, columns, strict=True))
     rules: dict[int, Rule] = {}
-    forms = {
-        p: _form(column)
-        for p, column in by_position.items()
-        if p not in table.numeric or column.kind != "number"
-    }
+    forms = {p: _form(column) for p, column in by_position.items() if p not in table.numeric or column.kind != "number"}
     if surveyed := [p for p, form in forms.items() if form in ("number", "date") and p not in table.numeric]:
         survey = Survey(table, surveyor, reading)
         survey.look_at(surveyed)

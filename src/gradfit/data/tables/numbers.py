@@ -56,9 +56,7 @@ def _parse_dressed(text: pl.Series, decimal: str, unit: str) -> Array:
     number = pl.first().str.replace_all("[ '.]" if decimal == "comma" else "[ ',]", "")
     # An exponent makes 7% exactly the number that 0.07 is.
     number = number.str.replace(",", ".", literal=True).str.replace("%", "e-2", literal=True)
-    is_number = pl.first().str.contains(
-        rf"^[+-]?(?:{digits})(?:[eE][+-]?[0-9]+| ?%)?$|^[+-]?(?i:inf(?:inity)?)$"
-    )
+    is_number = pl.first().str.contains(rf"^[+-]?(?:{digits})(?:[eE][+-]?[0-9]+| ?%)?$|^[+-]?(?i:inf(?:inity)?)$")
     return bare.select(pl.when(is_number).then(number.cast(pl.Float64, strict=False))).to_series().to_numpy()
 
 
@@ -68,7 +66,5 @@ def currencies(text: pl.Series) -> list[str]:
 
 def unit_of(cell: str) -> str:
     """The word that follows a number, as in '12.5 kg', or '' if the cell is not of that form."""
-    found = re.fullmatch(
-        r"\s*[-+−]?\d[\d.,' \u00a0\u202f]{0,30}?\s*((?:[^\W\d]|[°℃㎡])[^\s\d]{0,11}[23]?)\s*", cell
-    )
+    found = re.fullmatch(r"\s*[-+−]?\d[\d.,' \u00a0\u202f]{0,30}?\s*((?:[^\W\d]|[°℃㎡])[^\s\d]{0,11}[23]?)\s*", cell)
     return found[1] if found else ""

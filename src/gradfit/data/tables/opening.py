@@ -72,9 +72,7 @@ def read_rows(
     names = (column.name for column in schema.features) if schema.named else ()
     tables = open_tables(data, reading, names)
     markers = model_markers(schema, reading, strict)
-    plan = model_plan(
-        tables[0], schema, reading, partial(survey_tables, tables, markers), with_target, strict
-    )
+    plan = model_plan(tables[0], schema, reading, partial(survey_tables, tables, markers), with_target, strict)
     # A score cannot pass a NaN on as a prediction can.
     scan = tables[0].origin != "memory" or with_target
     start = 0

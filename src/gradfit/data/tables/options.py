@@ -19,9 +19,7 @@ class ReadOptions:
     separator: str | None = option(None, "What divides the fields: one character, 'tab' or 'space'.")
     skip: int | None = option(None, "The number of lines above the table.")
     header: bool | None = option(None, "Whether the table's first row holds the names of the columns.")
-    row_names: bool = option(
-        False, "Each row starts with a field that the header does not name, as R writes."
-    )
+    row_names: bool = option(False, "Each row starts with a field that the header does not name, as R writes.")
     decimal: str | None = option(None, "The decimal mark.", choices=("point", "comma"))
     date_order: str | None = option(
         None, "The order of day, month and year in a date like 01/02/03.", choices=("dmy", "mdy", "ymd")

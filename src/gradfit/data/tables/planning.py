@@ -101,9 +101,7 @@ class Planner:
             raise DataError(f"There are no columns to fit in {table.label}. Give a target and a feature.")
         self._target = others[-1] if request.target is None else find(request.target)
         if self._target == self._weights:
-            raise OptionError(
-                f"{table.names[self._target]!r} cannot be both the target and the weights. Choose one."
-            )
+            raise OptionError(f"{table.names[self._target]!r} cannot be both the target and the weights. Choose one.")
         self.declared = {*table.categorical, *finder.several(request.reading.categories or ())}
         if request.features is None:
             self._features = [position for position in others if position != self._target]
@@ -114,9 +112,7 @@ class Planner:
             self._features = finder.several(request.features if several else [request.features])
             self._check_named_features()
         if not self._features:
-            remedy = (
-                "Check --separator." if table.origin == "text" and len(others) == 1 else "Give at least one."
-            )
+            remedy = "Check --separator." if table.origin == "text" and len(others) == 1 else "Give at least one."
             raise DataError(f"There is no feature beside the target {table.names[self._target]!r}. {remedy}")
         self._examine()
 
@@ -126,9 +122,7 @@ class Planner:
             name = self.table.names[position]
             if position == self._target:
                 why = " (the last column is, unless --target names another)" * (self.request.target is None)
-                raise OptionError(
-                    f"{name!r} is the target{why}, so it cannot be a feature too. Leave it out."
-                )
+                raise OptionError(f"{name!r} is the target{why}, so it cannot be a feature too. Leave it out.")
             if position in seen:
                 raise OptionError(f"The feature {name!r} is named twice. Name it once.")
             seen.add(position)
@@ -143,9 +137,7 @@ class Planner:
         if not self._examined:
             return
         # Unused columns of a text file still show its decimal mark.
-        survey.look_at(
-            dict.fromkeys([*self._examined, *range(min(len(table.names), 50) * (table.origin == "text"))])
-        )
+        survey.look_at(dict.fromkeys([*self._examined, *range(min(len(table.names), 50) * (table.origin == "text"))]))
         open_questions = [
             position
             for position, evidence in ((p, survey.evidence[p]) for p in self._examined)
@@ -161,19 +153,9 @@ class Planner:
 
     def _no_values(self, position: int) -> DataError:
         if not any(evidence.counts["present"] for evidence in self.survey.evidence.values()):
-            return DataError(
-                f"There are no rows with values in {self.table.label}. Check that it is complete."
-            )
-        flag = (
-            "--target"
-            if position == self._target
-            else "--weights"
-            if position == self._weights
-            else "--features"
-        )
-        return DataError(
-            f"Column {self.table.names[position]!r} has no values. Choose other columns with {flag}."
-        )
+            return DataError(f"There are no rows with values in {self.table.label}. Check that it is complete.")
+        flag = "--target" if position == self._target else "--weights" if position == self._weights else "--features"
+        return DataError(f"Column {self.table.names[position]!r} has no values. Choose other columns with {flag}.")
 
     def _is_unnamed(self) -> bool:
         return 0 in self.table.unnamed or _UNNAMED.fullmatch(fold(self.table.names[0])) is not None
@@ -187,9 +169,7 @@ class Planner:
         reasons = {p: "no values" for p in examined if not evidence[p].counts["present"]}
         reasons |= {p: "free text" for p in examined if p not in self.declared and is_free_text(evidence[p])}
         counts = evidence[0].counts_rows if may_count and 0 not in self.declared else ""
-        if (counts == "closely" or (counts and self._is_unnamed())) and len(self._features) > len(
-            reasons
-        ) + 1:
+        if (counts == "closely" or (counts and self._is_unnamed())) and len(self._features) > len(reasons) + 1:
             reasons[0] = "counts the rows"
         self._features = [position for position in self._features if position not in reasons]
         left_out = listing(
@@ -215,16 +195,12 @@ class Planner:
             if kind is None:
                 is_category = rule.form == "text" or position in self.declared
                 kind = "category" if is_category else "date" if rule.form == "date" else "number"
-            return Field(
-                table.names[position], position, kind, rule, None, bool(evidence[position].counts["float"])
-            )
+            return Field(table.names[position], position, kind, rule, None, bool(evidence[position].counts["float"]))
 
         return Plan(
             table.names,
             [field(position) for position in self._features],
-            field(
-                self._target, self._target_kind(rules[self._target].form) if self._target in rules else None
-            ),
+            field(self._target, self._target_kind(rules[self._target].form) if self._target in rules else None),
             None if self._weights is None else field(self._weights, "number"),
             markers_for(request.reading.missing, request.strict),
             request.reading.letter_case or ("exact" if request.strict else None),
@@ -244,11 +220,7 @@ class Planner:
             is_mixed = form == "number" and counts["number"] < counts["present"]
             if is_mixed and position not in self.declared and not evidence.units:
                 return form
-            if (
-                form == "date"
-                or is_mixed
-                or (is_string and (form == "number" or position in self.table.categorical))
-            ):
+            if form == "date" or is_mixed or (is_string and (form == "number" or position in self.table.categorical)):
                 return "text"
         return form
 
@@ -262,9 +234,7 @@ class Planner:
             )
         if form == "text" and self.request.target is None and len(words) > MOST_DEFAULT_CLASSES:
             raise unlikely_target(name)
-        if loss == "logistic" or (
-            loss == "auto" and (form in ("text", "boolean") or self._target in self.declared)
-        ):
+        if loss == "logistic" or (loss == "auto" and (form in ("text", "boolean") or self._target in self.declared)):
             return "category"
         return "date" if form == "date" else "number"
 

@@ -33,12 +33,7 @@ def _unit(evidence: Evidence) -> str:
     present = evidence.counts["present"]
     for unit, count in evidence.units.most_common(1):
         varied = len(evidence.words) > FEW_VALUES or len(evidence.words) == present > 3
-        if (
-            varied
-            and 3 * count > present
-            and 2 * evidence.units.total() > present
-            and len(evidence.units) < 5
-        ):
+        if varied and 3 * count > present and 2 * evidence.units.total() > present and len(evidence.units) < 5:
             return unit
     return ""
 
@@ -50,11 +45,7 @@ def is_free_text(evidence: Evidence) -> bool:
     if form_of(evidence) != "text":  # such as ticket numbers, many of which have letters in them
         return distinct > 20 and 10 * distinct > present and not _unit(evidence)
     distinct += counts["distinct numbers"]
-    return (
-        distinct > MAX_LEVELS
-        or (distinct > 20 and 2 * distinct > present)
-        or distinct > max(0.9 * present, 3)
-    )
+    return distinct > MAX_LEVELS or (distinct > 20 and 2 * distinct > present) or distinct > max(0.9 * present, 3)
 
 
 def marks_shown(evidences: Iterable[Evidence]) -> set[str]:

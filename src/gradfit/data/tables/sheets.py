@@ -67,9 +67,7 @@ def _chosen_sheet(
         numbered = [name for number, name in enumerate(names, 1) if str(number) == str(sheet)]
         names = (found + numbered if isinstance(sheet, str) else numbered + found)[:1]
         if not names:
-            raise DataError(
-                f"There is no sheet {sheet!r} in {label}. {suggestion(sheet, workbook.sheet_names)}"
-            )
+            raise DataError(f"There is no sheet {sheet!r} in {label}. {suggestion(sheet, workbook.sheet_names)}")
     best: tuple[int, str, pl.DataFrame] | None = None
     for name in names:
         text = _load(workbook, name, "string")

@@ -78,9 +78,7 @@ class TableSource(Source):
         if self._findings is None:
             part.findings.check(self._request.reading.totals)
         elif self._findings.n_rows != part.findings.n_rows:
-            raise DataError(
-                f"The rows of {self.tables[0].label} changed between two passes. Fit a copy of them."
-            )
+            raise DataError(f"The rows of {self.tables[0].label} changed between two passes. Fit a copy of them.")
         self._findings = part.findings
         return part.measured  # type: ignore[no-any-return]
 
@@ -90,9 +88,7 @@ class TableSource(Source):
         if not self._planner.survey.look_at(positions, to_the_end=True):
             raise error
         plan = self._planner.plan()
-        if plan.fields == self.plan.fields or [f.kind for f in plan.fields] != [
-            f.kind for f in self.plan.fields
-        ]:
+        if plan.fields == self.plan.fields or [f.kind for f in plan.fields] != [f.kind for f in self.plan.fields]:
             raise error
         self._adopt(plan)
 
@@ -107,9 +103,7 @@ class TableSource(Source):
         for loaded in load_all(self.tables, self.plan, self._scans, skip=len(self._kept)):
             self._kept_bytes += _size(loaded.block)
             # What was converted from a frame is kept whatever its size; what was only sliced is not worth it.
-            keeps = self._kept_bytes <= KEPT_BYTES // (8 if in_memory else 1) or (
-                in_memory and self._converts()
-            )
+            keeps = self._kept_bytes <= KEPT_BYTES // (8 if in_memory else 1) or (in_memory and self._converts())
             if keeps:
                 self._kept.append(loaded)
             yield loaded
@@ -133,24 +127,16 @@ class TableSource(Source):
 
     def _no_rows(self, tally: Counter[Any]) -> DataError:
         if tally[WEIGHTLESS]:
-            return DataError(
-                "All the weights are zero, so no rows are left to fit. Give some a positive one."
-            )
+            return DataError("All the weights are zero, so no rows are left to fit. Give some a positive one.")
         if missing := _missing_by_column(tally):
             worst = listing(f"{count:,} in {name!r}" for name, count in Counter(missing).most_common())
-            return DataError(
-                f"No rows are left, as every row has a missing cell: {worst}. Name other --features."
-            )
+            return DataError(f"No rows are left, as every row has a missing cell: {worst}. Name other --features.")
         return DataError(f"There are no rows to fit in {self.tables[0].label}. Give at least one.")
 
     def describe(self, tally: Counter[Any], levels: tuple[Levels, ...], classes: Levels) -> Description:
         schema = super().describe(tally, levels, classes).schema
         findings, plan = self._findings or Findings(0, tally, []), self.plan
-        notes = (
-            [note for table in self.tables for note in table.notes][:8]
-            + self._planner.notes
-            + findings.notes()
-        )
+        notes = [note for table in self.tables for note in table.notes][:8] + self._planner.notes + findings.notes()
         notes += [f"Read {f.name!r} as numbers in {f.rule.unit!r}." for f in plan.fields if f.rule.unit]
         if weightless := findings.tally[WEIGHTLESS]:
             notes.append(f"Left out {weightless:,} {'row' if weightless == 1 else 'rows'} of weight zero.")
@@ -161,11 +147,7 @@ class TableSource(Source):
             for column, field in zip(columns, fields, strict=True):
                 if field.position not in self._planner.declared:
                     check_not_numbers(column)
-            if (
-                self._request.target is None
-                and plan.target.rule.form == "text"
-                and len(classes) > MOST_DEFAULT_CLASSES
-            ):
+            if self._request.target is None and plan.target.rule.form == "text" and len(classes) > MOST_DEFAULT_CLASSES:
                 raise unlikely_target(plan.target.name)
             schema, notes = replace(schema, features=tuple(columns[:-1]), target=columns[-1]), notes + merged
         return Description(schema, findings.tally[DROPPED], _missing_by_column(findings.tally), tuple(notes))
@@ -197,9 +179,7 @@ def survey_tables(
     if not to_the_end:
         chunk, is_whole = tables[0].head()
         return survey(chunk, positions, markers), is_whole and len(tables) == 1
-    surveys = chain.from_iterable(
-        survey_pieces(tables[0].names, positions, markers, table) for table in tables
-    )
+    surveys = chain.from_iterable(survey_pieces(tables[0].names, positions, markers, table) for table in tables)
     return merge_all(surveys, add_surveys) or [Evidence() for _ in positions], True
 
 
@@ -213,9 +193,7 @@ def survey_pieces(
             announce("Examining", piece.progress, 1)
 
 
-def planned_pieces(
-    tables: Sequence[Table], plan: Plan, verbatim: bool = False
-) -> Iterator[tuple[Table, Plan, Piece]]:
+def planned_pieces(tables: Sequence[Table], plan: Plan, verbatim: bool = False) -> Iterator[tuple[Table, Plan, Piece]]:
     for number, table in enumerate(tables):
         own_plan = plan.within(table)
         for piece in table.pieces(None if verbatim or table.origin == "memory" else own_plan.hints()):

@@ -88,9 +88,7 @@ def _examine(chunk: Chunk, position: int, markers: Markers) -> Evidence:
             counts["boolean"] += int(repeats[code]) * ((key := fold(value)) in TRUTHS)
             evidence.words.add(key)
     if with_digits:
-        doubtful = _examine_digits(
-            [words.values[code] for code in with_digits], repeats[with_digits], evidence
-        )
+        doubtful = _examine_digits([words.values[code] for code in with_digits], repeats[with_digits], evidence)
         for doubt, among in doubtful.items():
             if among.any():
                 row = int(np.isin(words.codes, np.array(with_digits)[among]).argmax())

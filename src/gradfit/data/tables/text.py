@@ -96,17 +96,13 @@ class TextTable(GridTable):
         try:
             with self._path.open("rb") as file:
                 start = file.peek(8)
-                unpack = next(
-                    (opener for magic, opener in _COMPRESSIONS.items() if start.startswith(magic)), None
-                )
+                unpack = next((opener for magic, opener in _COMPRESSIONS.items() if start.startswith(magic)), None)
                 yield unpack(file) if unpack else file, file
         except UnicodeError:
             raise undecodable(self.label, self._encoding.upper()) from None
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             cause = printable(getattr(error, "strerror", None) or error)
-            raise DataError(
-                f"Cannot read {self.label}: {cause}. Check that it is there, and whole."
-            ) from error
+            raise DataError(f"Cannot read {self.label}: {cause}. Check that it is there, and whole.") from error
 
     def _runs(self, size: int, skip: int) -> Generator[_Run, None, None]:
         with self._opened() as (stream, file):
@@ -133,9 +129,7 @@ class TextTable(GridTable):
         def rest_of_line() -> bytes:
             rest = _utf8(source.readline(LONGEST_LINE))
             if len(rest) >= LONGEST_LINE:
-                raise DataError(
-                    f"A line of {self.label} is over {LONGEST_LINE >> 20} MB long. Is it a table?"
-                )
+                raise DataError(f"A line of {self.label} is over {LONGEST_LINE >> 20} MB long. Is it a table?")
             return rest
 
         if start:
@@ -150,9 +144,7 @@ class TextTable(GridTable):
             if not any(lines):
                 return
             quotes, extra = sum(count_byte(part, '"') for part in lines if b'"' in part), 0
-            while (
-                quotes % 2 and extra < LONGEST_QUOTE and lines[-1] and (stop is None or stream.tell() <= stop)
-            ):
+            while quotes % 2 and extra < LONGEST_QUOTE and lines[-1] and (stop is None or stream.tell() <= stop):
                 lines.append(rest_of_line())
                 quotes, extra = quotes + lines[-1].count(b'"'), extra + len(lines[-1])
             data = b"".join(lines)

@@ -94,9 +94,7 @@ def _epoch_kernel(name: str) -> Callable[..., None]:
                 for k in range(len(theta)):
                     for j in range(0, width, WIDTH):
                         now = load(theta, k, j)
-                        g = load(gradient, k, j) * share + load(l2, k, j) * now * (
-                            in_batch * share * mean_weight
-                        )
+                        g = load(gradient, k, j) * share + load(l2, k, j) * now * (in_batch * share * mean_weight)
                         new = rule(now, g, load(m, k, j), load(v, k, j), t, rates[batch], beta)
                         store(theta, k, j, new[0])
                         store(m, k, j, new[1])

@@ -51,9 +51,7 @@ def sum_moments(table: Table, work: Any, start: int, stop: int, moments: Array) 
 
 
 @kernel
-def write_scores(
-    table: Table, work: Any, start: int, stop: int, coefficients: Array, spare: Array, out: Array
-) -> bool:
+def write_scores(table: Table, work: Any, start: int, stop: int, coefficients: Array, spare: Array, out: Array) -> bool:
     """Returns whether all the scores are finite."""
     check = splat(0.0)
     for first in range(start, stop, table.height):
@@ -143,9 +141,7 @@ def sum_log_loss(
                 score(table, panel, first, count, coefficients, k, shares)
         costs = wrongs = splat(0.0)
         for row in range(0, count, WIDTH):
-            loss, miss = softmax(
-                shares, slopes, row, load(panel, table.target, row), load(panel, table.n_dense, row)
-            )
+            loss, miss = softmax(shares, slopes, row, load(panel, table.target, row), load(panel, table.n_dense, row))
             costs, wrongs = costs + loss, wrongs + miss
         cost, wrong = cost + total(costs), wrong + total(wrongs)
         if len(direction):

@@ -72,9 +72,7 @@ def _define_binary(function: Any, emit: Callable[..., Any]) -> None:
 
 
 def _define_unary(function: Any, body: Callable[[Any], Any]) -> None:
-    overload(function, strict=False, jit_options={"forceinline": True})(
-        lambda x: body if x == LANES else None
-    )
+    overload(function, strict=False, jit_options={"forceinline": True})(lambda x: body if x == LANES else None)
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
@@ -93,9 +91,7 @@ def _choice(sign: str) -> Callable[..., Any]:
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, a: Any) -> Any:
         kind = ir.FunctionType(VECTOR, [VECTOR])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), [a]
-        )
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), [a])
 
     return emit
 
@@ -116,9 +112,7 @@ splat = _unary(lambda builder, a: a)
 _root = _unary(_llvm("sqrt"))
 _nearest = _unary(_llvm("rint"))
 # Adding 2^52 puts a small whole number in the lowest bits; the exponent's bits start at the 52nd.
-_two_to = _unary(
-    lambda b, n: b.bitcast(b.shl(b.bitcast(b.fadd(n, VECTOR(2.0**52 + 1023)), BITS), BITS(52)), VECTOR)
-)
+_two_to = _unary(lambda b, n: b.bitcast(b.shl(b.bitcast(b.fadd(n, VECTOR(2.0**52 + 1023)), BITS), BITS(52)), VECTOR))
 _exponent = _unary(
     lambda b, x: b.fsub(
         b.bitcast(b.or_(b.lshr(b.bitcast(x, BITS), BITS(52)), BITS(0x433 << 52)), VECTOR),
@@ -163,13 +157,8 @@ _define_unary(np.log, _log)
 def _place(context: Any, builder: Any, signature: Any, values: Any, kind: Any) -> Any:
     array_type, row_type, column_type = signature.args[:3]
     array = context.make_array(array_type)(context, builder, values[0])
-    index = [
-        context.cast(builder, v, t, types.intp)
-        for v, t in zip(values[1:3], (row_type, column_type), strict=True)
-    ]
-    return builder.bitcast(
-        cgutils.get_item_pointer(context, builder, array_type, array, index), kind.as_pointer()
-    )
+    index = [context.cast(builder, v, t, types.intp) for v, t in zip(values[1:3], (row_type, column_type), strict=True)]
+    return builder.bitcast(cgutils.get_item_pointer(context, builder, array_type, array, index), kind.as_pointer())
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -157,9 +157,7 @@ def add_gram(
 
 
 @inlined
-def score(
-    table: Table, panel: Array, first: int, count: int, coefficients: Array, k: int, out: Array
-) -> None:
+def score(table: Table, panel: Array, first: int, count: int, coefficients: Array, k: int, out: Array) -> None:
     """out[k] = coefficients[k] Z"""
     for i in range(0, table.n_dense, 4):
         a, b, c, d = (
@@ -182,9 +180,7 @@ def score(
 
 
 @inlined
-def add_gradient(
-    table: Table, panel: Array, first: int, count: int, slopes: Array, k: int, out: Array
-) -> None:
+def add_gradient(table: Table, panel: Array, first: int, count: int, slopes: Array, k: int, out: Array) -> None:
     """out[k] += Z slopes[k]"""
     for i in range(0, table.n_dense, 4):
         sums = four_zeros()

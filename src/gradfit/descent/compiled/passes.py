@@ -30,9 +30,7 @@ def _shared_out(block: Block, layout: Layout, result_size: int, task: Callable[[
     n_tasks = 1 << max(wanted.bit_length() - 1, int(cells > 4 * result_size))
     height = layout.table.height
     rows = -(-block.n_rows // (n_tasks * height)) * height
-    return in_parallel(
-        lambda start: task(start, min(start + rows, block.n_rows)), range(0, block.n_rows, rows)
-    )
+    return in_parallel(lambda start: task(start, min(start + rows, block.n_rows)), range(0, block.n_rows, rows))
 
 
 def sums(block: Block, basis: Basis) -> Sums:
@@ -61,9 +59,7 @@ def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool
     out = np.empty((len(coefficients), block.n_rows))
 
     def task(start: int, stop: int) -> bool:
-        return kernels.write_scores(
-            table, workspace(table), start, stop, spread, lines(len(out), table.height), out
-        )
+        return kernels.write_scores(table, workspace(table), start, stop, spread, lines(len(out), table.height), out)
 
     return out, all(_shared_out(block, layout, 1, task))
 
@@ -80,9 +76,7 @@ def totals(block: Block, question: Question) -> Totals:
     def task(start: int, stop: int) -> tuple[float, Array]:
         gradient = np.zeros_like(spread)
         slopes = lines(1, table.height)
-        return kernels.sum_squared_loss(
-            table, workspace(table), start, stop, spread, slopes, gradient
-        ), gradient
+        return kernels.sum_squared_loss(table, workspace(table), start, stop, spread, slopes, gradient), gradient
 
     cost, gradient = _added(_shared_out(block, layout, layout.width, task))
     unit = coordinates.target_spread if along is None else 1.0
@@ -95,9 +89,7 @@ def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
     free = n_classes - n_free
 
     def for_all_classes(theta: Array) -> Array:
-        return layout.spread(
-            np.concatenate([np.zeros((free, coordinates.basis.size)), coordinates.push(theta)])
-        )
+        return layout.spread(np.concatenate([np.zeros((free, coordinates.basis.size)), coordinates.push(theta)]))
 
     spread = for_all_classes(question.theta)
     direction = spread[:0] if question.direction is None else for_all_classes(question.direction)
@@ -108,14 +100,10 @@ def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
         gradient, blocks = np.zeros_like(spread), np.zeros((len(pairs), side, side))
         spares = tuple(lines(count, table.height) for count in (n_classes, n_classes, 4, 1))
         work = workspace(table)
-        cost, wrong = kernels.sum_log_loss(
-            table, work, start, stop, spread, direction, free, spares, gradient, blocks
-        )
+        cost, wrong = kernels.sum_log_loss(table, work, start, stop, spread, direction, free, spares, gradient, blocks)
         return cost, wrong, gradient, blocks
 
-    cost, wrong, gradient, blocks = _added(
-        _shared_out(block, layout, spread.size + len(pairs) * side**2, task)
-    )
+    cost, wrong, gradient, blocks = _added(_shared_out(block, layout, spread.size + len(pairs) * side**2, task))
     result = Totals(cost, coordinates.pull(gradient[free:].take(layout.places[:-1], axis=1)), wrong)
     if pairs:
         result.hessian = np.empty((n_free, coordinates.size) * 2)
