@@ -41,7 +41,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         options = self._options()
-        vars(self).pop("result_", None)
+        self.__dict__.pop("result_", None)
         return self._keep(fit_source(self._open(X, y, sample_weight, options, reset=True), options))
 
     def predict(self, X: Any) -> Any:

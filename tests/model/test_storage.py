@@ -11,7 +11,7 @@ import gradfit
 
 X, Y = table(60, 2)
 FRAME = pd.DataFrame({"温度": X[:, 0], "kind": ["b", "A", "c"] * 20, "day": pd.date_range("2024-01-01", periods=60)})
-SPARSE = scipy.sparse.csr_array(np.column_stack([X, X > X.mean(axis=0) + X.std(axis=0)]))
+SPARSE = scipy.sparse.csr_array(np.column_stack([X, X.mean(axis=0) + X.std(axis=0) < X]))
 CASES = {
     "table": (FRAME, Y, {"degree": 2}),
     "auto degree": (X, Y, {"degree": "auto", "weights": np.arange(1, 61)}),

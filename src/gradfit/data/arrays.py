@@ -211,7 +211,7 @@ def not_finite_error(block: Block, schema: Schema) -> DataError:
     """Names the first cell that is NaN or infinite."""
     found = []
     counted = np.ones(block.n_rows, bool) if block.weights is None else block.weights != 0
-    dense = schema.positions("number", "date") if len(block.columns) else []
+    dense = schema.positions("number", "date").tolist() if len(block.columns) else []
     for position, column in [*zip(dense, block.columns, strict=True), (None, block.target)]:
         if isinstance(column, np.ndarray) and (bad := ~np.isfinite(column) & counted).any():
             found.append((int(bad.argmax()), position, column[bad.argmax()]))

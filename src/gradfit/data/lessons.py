@@ -20,7 +20,8 @@ def simulated_golf() -> dict[str, Array]:
 
 
 def true_curve(x: Array) -> Array:
-    return x**2 - 4 * x - 3
+    curve: Array = x**2 - 4 * x - 3
+    return curve
 
 
 def simulated_curve() -> dict[str, Array]:

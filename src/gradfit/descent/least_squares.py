@@ -47,7 +47,7 @@ class Refinement:
         return self.least_cost + self.slope.dot(self.slope) / 2, self.slope.dot(self.whitening.root)
 
     def step(self, number: int, theta: Array, cost: float, gradient: Array) -> Array:
-        change = -self.whitening.rotation.dot(self.slope)
+        change: Array = -self.whitening.rotation.dot(self.slope)
         length = math.sqrt(change.dot(change))
         self.slope = self.slope * 0.0
         if self.coefficients is None:

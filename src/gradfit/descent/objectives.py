@@ -53,7 +53,9 @@ class RowCost:
         assert source is not None
         self.rows, self.coordinates, self.penalty = source, coordinates, penalty
         self.classes, self.n_free, self.is_wide = problem.classes, problem.n_free, problem.is_wide
-        n_rows, self.weight = (problem.sums.n_rows, problem.sums.weight) if rows is None else rows.reduce(_size, np.add)
+        sums = problem.sums
+        self.weight: float
+        n_rows, self.weight = (sums.n_rows, sums.weight) if rows is None else rows.reduce(_size, add)
         self.is_small = n_rows * coordinates.basis.size < passes.SMALL_CELLS
         self._walked = plain.Walked(source.gather(), coordinates, self.classes) if self.is_small else None
         self._intercepts = problem.loose_intercepts
@@ -116,7 +118,8 @@ class RowCost:
         question = Question(self.coordinates, self.classes, rows, with_hessian, along, self.row_by_row)
         if self._walked is not None:
             return self._walked.totals(question)
-        return self.rows.reduce(partial(passes.totals, question), add)
+        totals: Totals = self.rows.reduce(partial(passes.totals, question), add)
+        return totals
 
 
 def _size(block: Block) -> Array:

@@ -41,8 +41,9 @@ def _penalised_squares(problem: Problem) -> Optimum:
     l1 = penalty.l1 if problem.options.l1 else None
     # A constant column has no curvature and no slope; any curvature keeps it at 0.
     hessian = gram + np.diag(penalty.l2 + (scaled.factor == 0))
-    objective: Quadratic | RowCost = Quadratic(hessian, np.zeros(len(gram)), total / 2, -moment, l1)
-    curvature = objective.curvature()
+    from_sums = Quadratic(hessian, np.zeros(len(gram)), total / 2, -moment, l1)
+    objective: Quadratic | RowCost = from_sums
+    curvature = from_sums.curvature()
     magnified = problem.sums.squares[scaled.kept] * scaled.factor**2 / problem.sums.weight
     doubt = SUM_ROUNDING * magnified.max(initial=1.0) * _flatness(curvature)
     if doubt > tol / 2 and problem.rows is not None:

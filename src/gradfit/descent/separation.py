@@ -27,7 +27,7 @@ def find_split(objective: RowCost, theta: Array, step: Array | None) -> Array | 
     """Coefficients in the basis that split the classes, if the descent so far points at any."""
     for direction in _candidates(objective, theta, step):
         measure = partial(_margins, objective.coordinates.basis, objective.classes, direction)
-        worst, best = objective.rows.reduce(measure, np.maximum)
+        worst, best = objective.rows.reduce(measure, _greater)
         rounding = 8 * EPSILON * np.abs(direction).sum()
         if best > 1e3 * rounding and worst <= 1e-10 * best + rounding:
             return direction
@@ -56,6 +56,10 @@ def _candidates(objective: RowCost, theta: Array, step: Array | None) -> Iterato
         yield in_basis(step)
 
 
+def _greater(first: Array, second: Array) -> Array:
+    return np.where(first > second, first, second)
+
+
 def _margins(basis: Basis, classes: tuple[Any, ...], direction: Array, block: Block) -> Array:
     """The most that any row's own class loses to another, and the most that it gains."""
     assert isinstance(block.target, Coded)
@@ -70,7 +74,7 @@ def splitting_terms(problem: Problem, direction: Array) -> tuple[int, ...]:
     assert problem.rows is not None
     basis = problem.scaled.basis
     if not problem.is_wide:
-        ends = problem.rows.reduce(partial(_class_ends, basis, problem.classes), np.maximum)
+        ends = problem.rows.reduce(partial(_class_ends, basis, problem.classes), _greater)
         high, low = ends[0], -ends[1]
         # For each class and term, the gap between that class's values and all the others'.
         gaps = np.array([

@@ -25,19 +25,14 @@ def stepper_for(
 
 
 def _full_batch(tuning: Tuning) -> Stepper:
-    rule, beta, rate, constant = (
-        RULES[tuning.optimizer],
-        tuning.momentum,
-        tuning.rate,
-        tuning.schedule == "constant",
-    )
+    rule, beta, rate, constant = RULES[tuning.optimizer], tuning.momentum, tuning.rate, tuning.schedule == "constant"
     m: Real = 0.0
     v: Real = 0.0
 
     def step(t: int, theta: Array, cost: float, gradient: Array) -> Array:
         nonlocal m, v
         theta, m, v = rule(theta, gradient, m, v, t, rate if constant else tuning.rate_at(t - 1), beta)
-        return theta
+        return theta  # type: ignore[no-any-return]
 
     return step
 

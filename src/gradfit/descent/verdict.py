@@ -105,7 +105,8 @@ def _advice(walk: Walk) -> str:
         return f"the largest stable rate is {tuning.stable_limit:.5g} and the best is {tuning.best_rate:.3g}"
     if tuning.optimizer == "lbfgs":
         return "optimizer='auto' needs only a few"
-    return f"a rate near {min(tuning.best_rate, tuning.rate / 2 if _is_oscillating(walk) else math.inf):.2g}, or learning_rate='auto', suits this table"
+    suggested = min(tuning.best_rate, tuning.rate / 2 if _is_oscillating(walk) else math.inf)
+    return f"a rate near {suggested:.2g}, or learning_rate='auto', suits this table"
 
 
 def _remark(walk: Walk) -> str:
@@ -128,8 +129,8 @@ def _is_oscillating(walk: Walk) -> bool:
         return True
     # Thinning can hide a swing with a period of two, but then the gradient promises far more than is gained.
     (before, _, cost_before, gradient), (last, _, cost, _) = walk.steps[len(walk.steps) // 2], walk.steps[-1]
-    return bool(last - before > 1000 and cost >= cost_before and walk.tuning.rate * walk.landscape.valley.steepest > 1e-6
-                and gradient.any())  # fmt: skip
+    can_move = walk.tuning.rate * walk.landscape.valley.steepest > 1e-6 and gradient.any()
+    return bool(can_move and last - before > 1000 and cost >= cost_before)
 
 
 def _steps_needed(walk: Walk) -> float:

@@ -151,4 +151,4 @@ def _stacked(first: Array, second: Array) -> Array:
 
 def _gram_again(coordinates: Coordinates, block: Block) -> Array:
     pieces = (_weighted_rows(coordinates, piece) for piece in plain.pieces(block, coordinates.basis))
-    return reduce(add, (rows.T @ rows for rows in pieces))  # type: ignore[no-any-return]
+    return reduce(add, (rows.T @ rows for rows in pieces))

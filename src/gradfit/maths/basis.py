@@ -1,6 +1,7 @@
 """The well-conditioned terms that rows are summed, predicted and saved in."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class Basis:
     def expand(self, design: Real) -> None:
         """Fill in the products, given a design (one row a term) that holds the constant and each u."""
         counts, recipe = self.terms.counts, self.terms.recipe
-        for first, last in zip(counts[1:], counts[2:], strict=False):
+        for first, last in pairwise(counts[1:]):
             step = recipe[first - counts[1] : last - counts[1]]
             # Whole numbers pick views, where arrays of them would copy.
             left, right, back, pure = step[0].tolist() if len(step) == 1 else (*step.T[:3], step[:, 3:])

@@ -96,7 +96,7 @@ def to_user_units(coefficients: Doubled, basis: Basis) -> Array:
 def _affine(new: Basis, old: Basis, exact: bool = False) -> tuple[Array, Array]:
     """a and b in u_new = a u_old + b."""
     numbers = (new.scale, old.scale, new.center, old.center)
-    new_scale, old_scale, new_center, old_center = map(_to_decimal, numbers) if exact else numbers
+    new_scale, old_scale, new_center, old_center = (np.asarray(_to_decimal(n)) if exact else n for n in numbers)
     return new_scale / old_scale, (old_center - new_center) * new_scale
 
 

@@ -44,15 +44,17 @@ def choose_degree(source: Source, options: Options) -> tuple[int, tuple[DegreeSc
     folds = _Folds(options.random_state, Surveyor(top, options.fit_intercept))
     plain = Options(scale=options.scale, l1=options.l1, l2=options.l2, fit_intercept=options.fit_intercept)
     errors = _log_losses(source, folds, plain, stride) if survey.classes else _squared_errors(source, folds, plain)
-    scores = tuple(
-        DegreeScore(degree, *by_fold.mean(axis=0).tolist(), float(by_fold[:, 1].std(ddof=1)) / math.sqrt(len(by_fold)))
-        for degree, by_fold in enumerate(errors, 1)
-    )
+    scores = tuple(_score(degree, by_fold) for degree, by_fold in enumerate(errors, 1))
     if not scores:
         return 1, (), ("The degree is 1, since a line already separates the classes in some fold.",)
     best = min(scores, key=lambda score: score.validation)
     chosen = next(score.degree for score in scores if score.validation <= best.validation + best.standard_error)
     return chosen, scores, (f"The degree was chosen on one row in {stride}.",) * (stride > 1)
+
+
+def _score(degree: int, by_fold: Array) -> DegreeScore:
+    training, validation = by_fold.mean(axis=0).tolist()
+    return DegreeScore(degree, training, validation, float(by_fold[:, 1].std(ddof=1)) / math.sqrt(len(by_fold)))
 
 
 def _top_degree(survey: Survey, n_rows: int) -> int:

@@ -68,7 +68,8 @@ class Model:
         if not self.is_classifier:
             return scores[0]  # type: ignore[no-any-return]
         best = (scores[0] > 0).view(np.int8) if len(self.labels) == 2 else self.class_scores(scores).argmax(axis=0)
-        return self.labels.take(best)
+        labels: Array = self.labels.take(best)
+        return labels
 
     def class_scores(self, scores: Array) -> Array:
         """With the reference class's zeros."""

@@ -68,7 +68,7 @@ def _on_table_block(model: Model, finish: Finish, block: Block, complete: Array 
     with np.errstate(all="ignore"):
         results = finish(scores, block)
     if not finite:  # a frame's NaN is a missing cell, found only now
-        known = np.isfinite(scores).all(axis=0)
+        known = np.asarray(np.isfinite(scores).all(axis=0))
         results = _with_gaps(results[known], known)
     return results if complete is None else _with_gaps(results, complete)
 

@@ -79,13 +79,7 @@ class Fit:
     def __init__(
         self, model: Model, theta: Array, outcome: Outcome, options: FitOptions, origin: Origin | None = None
     ) -> None:
-        self.model, self.theta, self.outcome, self.options, self.origin = (
-            model,
-            theta,
-            outcome,
-            options,
-            origin,
-        )
+        self.model, self.theta, self.outcome, self.options, self.origin = model, theta, outcome, options, origin
 
     @property
     def schema(self) -> Schema:

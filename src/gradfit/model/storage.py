@@ -131,7 +131,9 @@ def _fit_from(document: dict[str, Any]) -> Fit:
         saved["degrees_of_freedom"],
         saved["why_no_uncertainty"],
     )
-    facts = {name: tuple(v) if isinstance(v, list) else _nan_for_null(v) for name, v in document["outcome"].items()}
+    facts: dict[str, Any] = {
+        name: tuple(v) if isinstance(v, list) else _nan_for_null(v) for name, v in document["outcome"].items()
+    }
     facts["degree_scores"] = tuple(
         DegreeScore(**{k: _nan_for_null(v) for k, v in s.items()}) for s in facts["degree_scores"]
     )

@@ -38,7 +38,7 @@ def kept_terms(schema: Schema, basis: Basis, intercept: bool) -> Array:
     references = basis.n_polynomial + np.cumsum([0, *counts])[:-1]
     fitted[references[1 - intercept :]] = False
     order = np.argsort(owners, kind="stable")
-    return order[fitted[order]]  # type: ignore[no-any-return]
+    return order[fitted[order]]
 
 
 def term_factors(schema: Schema, basis: Basis) -> list[tuple[Factor, ...]]:

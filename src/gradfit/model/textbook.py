@@ -33,7 +33,8 @@ def cost(theta: Any, X: Any, y: Any) -> float:
 def gradient(theta: Any, X: Any, y: Any) -> Array:
     """The derivative of `cost` in each entry of theta, the intercept first."""
     columns, residuals = _residuals(theta, X, y)
-    return np.append(residuals.sum(), residuals @ columns) / len(residuals)
+    slopes: Array = np.append(residuals.sum(), residuals @ columns) / len(residuals)
+    return slopes
 
 
 def _residuals(theta: Any, X: Any, y: Any) -> tuple[Any, Array]:

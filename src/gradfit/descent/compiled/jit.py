@@ -38,7 +38,7 @@ _SOURCES = [
 ]
 _FINGERPRINT = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
-for _formula in (
+_FORMULAS: list[Callable[..., Any]] = [
     terms.recur,
     losses.squared_loss,
     losses.odds,
@@ -48,5 +48,6 @@ for _formula in (
     losses.slope_change,
     rules.look_ahead,
     *rules.RULES.values(),
-):
+]
+for _formula in _FORMULAS:
     inlined(_formula)

@@ -164,7 +164,11 @@ def _place(context: Any, builder: Any, signature: Any, values: Any, kind: Any) -
 @intrinsic  # type: ignore[untyped-decorator]
 def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
     """array[row, column : column + WIDTH]"""
-    return LANES(array, row, column), lambda *call: call[1].load(_place(*call, VECTOR), align=8)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_place(context, builder, signature, values, VECTOR), align=8)
+
+    return LANES(array, row, column), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -45,8 +45,9 @@ class Layout:
         if isinstance(target, Coded):
             target = target.on(classes) if classes else None
         extras = [_ZERO if target is None else target, _ONE if block.weights is None else block.weights]
-        self.arrays = [*(block.numbers,), *extras] if _is_matrix(block.numbers) else [*block.columns, *extras]
-        self.arrays = [array if array.dtype in _KINDS else array.astype(np.float64) for array in self.arrays]
+        numbers = block.numbers
+        arrays = [numbers, *extras] if isinstance(numbers, np.ndarray) and numbers.size else [*block.columns, *extras]
+        self.arrays = [array if array.dtype in _KINDS else array.astype(np.float64) for array in arrays]
         n_dense = (basis.n_polynomial + 4) // 4 * 4
         # Two panels should fit in the first cache level if they can, and else one in the second.
         height = 512 if n_dense <= 4 else 256 if n_dense <= 200 else 128 if n_dense <= 600 else 64
@@ -81,10 +82,6 @@ class Layout:
         return whole
 
 
-def _is_matrix(numbers: Any) -> bool:
-    return isinstance(numbers, np.ndarray) and numbers.size > 0
-
-
 def _addresses(arrays: list[Array], height: int) -> Array:
     parts = []
     for array in arrays:
@@ -112,7 +109,8 @@ def _entries(block: Block, basis: Basis) -> tuple[Array, Array, Array, int]:
         starts, places = (a.astype(index, copy=False) for a in (block.sparse.indptr, block.sparse.indices))
         unsigned = np.uint32 if index is np.int32 else np.uint64
         arrays = starts.view(unsigned), places.view(unsigned), block.sparse.data
-        return *(np.require(array, requirements="CAW") for array in arrays), 0  # type: ignore[return-value]
+        starts, places, values = (np.require(array, requirements=("C", "A", "W")) for array in arrays)
+        return starts, places, values, 0
     places, first = np.empty((block.n_rows, len(block.categories)), np.uint32), 0
     for position, (category, levels) in enumerate(zip(block.categories, basis.levels, strict=True)):
         np.add(category.on(levels), first, out=places[:, position], dtype=np.uint32, casting="unsafe")
