@@ -8,7 +8,7 @@ from gradfit.maths.types import Array
 def simulated_golf() -> dict[str, Array]:
     """197 simulated players: driving distance in yards, and the percentage of drives that hit the fairway.
 
-    The means, deviations and correlation are those of the 2008 PGA tour; no row is a real player's.
+    Drawn from the means, deviations and correlation of the 2008 PGA tour; no row is a real player's.
     """
     first, second = np.random.RandomState(2008).standard_normal((2, 197))
     correlation = -0.6076
