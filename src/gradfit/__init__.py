@@ -13,11 +13,13 @@ from gradfit.errors import (
 )
 
 if TYPE_CHECKING:
+    from gradfit import plot
     from gradfit.estimators import GDClassifier, GDRegressor
     from gradfit.model.fitting import fit
     from gradfit.model.result import Fit
     from gradfit.model.storage import load
     from gradfit.model.textbook import cost, gradient, standardize
+    from gradfit.pictures.report import report
 
 __version__ = "0.1.0"
 
@@ -35,6 +37,8 @@ __all__ = [
     "fit",
     "gradient",
     "load",
+    "plot",
+    "report",
     "standardize",
 ]
 
@@ -47,11 +51,14 @@ _HOMES = {
     "fit": "model.fitting",
     "gradient": "model.textbook",
     "load": "model.storage",
+    "report": "pictures.report",
     "standardize": "model.textbook",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("gradfit.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'gradfit' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"gradfit.{_HOMES[name]}"), name)

@@ -28,6 +28,7 @@ _OUTPUT = "Output"
 @with_flags(ReadOptions, "Reading the table")
 @with_flags(FitOptions, "The model and the descent")
 def fit(
+    context: typer.Context,
     files: Annotated[
         list[str],
         typer.Argument(metavar="FILE", help="CSV, text, Excel or Parquet; a pattern; or - for standard input."),
@@ -62,6 +63,16 @@ def fit(
         Path | None,
         typer.Option(metavar="MODEL", help="Save the model, for predict.", rich_help_panel=_OUTPUT),
     ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PAGE.html", help="Write an interactive report that works offline.", rich_help_panel=_OUTPUT
+        ),
+    ] = None,
+    plots: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write the figures and an animation.", rich_help_panel=_OUTPUT),
+    ] = None,
     **flags: Any,
 ) -> None:
     """Fit a line, a polynomial or a logistic model to a table, and print its summary."""
@@ -70,7 +81,13 @@ def fit(
     if equation is not None and equation not in STYLES:
         raise OptionError(f"--equation cannot be {equation!r}. {suggestion(equation, STYLES)}")
     paths, separator = expand(files), separator_for(history, "--history")
-    check_outputs(paths, {"--save": save, "--history": history})
+    outputs = {"--save": save, "--history": history, "--report": report}
+    if plots is not None:
+        from gradfit.pictures.folder import FILE_NAMES, made_folder
+
+        plots = context.with_resource(made_folder(plots))  # first, since the other outputs may go into it
+        outputs |= {f"--plots ({name})": plots / name for name in FILE_NAMES}
+    check_outputs(paths, outputs)
 
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="ignore", category=GradfitWarning))
@@ -89,7 +106,10 @@ def fit(
         _write_history(result, history, separator)
     if save is not None and has_answer:
         result.save(save)
-    _print(result, as_json, equation if has_answer else None, trace)
+    try:
+        _write_pictures(result, report, plots)
+    finally:  # a fit that cannot be drawn still has its answer
+        _print(result, as_json, equation if has_answer else None, trace)
     if save is not None and not has_answer:
         say("The model was not saved, because the descent diverged.")
     if result.stopped_unasked or result.status in ("diverged", "separated"):
@@ -113,6 +133,18 @@ def _print(result: "Fit", as_json: bool, style: str | None, trace: bool) -> None
         say(line)
     written = {} if style is None else {"equation": result.equation(style)}
     show(json.dumps(result.as_json() | written, indent=2) if as_json else written["equation"])
+
+
+def _write_pictures(result: "Fit", report: Path | None, plots: Path | None) -> None:
+    with warnings.catch_warnings(record=True, action="default", category=GradfitWarning) as caught:
+        if plots is not None:
+            from gradfit.pictures.folder import write_plots
+
+            say(f"Wrote {len(write_plots(result, plots))} pictures to {plots}.")
+        if report is not None:
+            say(f"Wrote the report to {gradfit.report(result, report)}.")
+    for warning in caught:
+        say(f"Warning: {warning.message}")
 
 
 def _write_history(result: "Fit", path: Path, separator: str) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import gradfit
+from gradfit.cli.demo import demo
 from gradfit.cli.fit import fit
 from gradfit.cli.predict import predict
 from gradfit.cli.terminal import say
@@ -17,6 +18,7 @@ INTERRUPTED = 130
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(fit)
 app.command()(predict)
+app.command()(demo)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,6 +1,7 @@
 """Other descents on a fit's own cost, and that cost at any point, with no need for the table."""
 
 from copy import copy
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,10 @@ from gradfit.descent.optimum import find_optimum
 from gradfit.descent.problem import Problem
 from gradfit.descent.settings import Options
 from gradfit.descent.survey import Surveyor, sample_of
+from gradfit.descent.tuning import Tuning, tune
 from gradfit.errors import GradfitError
+from gradfit.maths.coordinates import Coordinates
+from gradfit.maths.penalty import Penalty
 from gradfit.maths.types import Array
 from gradfit.model.assembly import assemble
 from gradfit.model.options import checked_options
@@ -33,6 +37,16 @@ def has_raw_axes(fit: Fit) -> bool:
     return not (problem.penalised and problem.penalises_scaled and problem.sums.basis.is_curved)
 
 
+@dataclass(eq=False)
+class _SampleProblem(Problem):
+    """It keeps the whole table's penalty, since a rare column may be constant in the sample."""
+
+    whole: Problem = field(kw_only=True)
+
+    def penalty(self, coordinates: Coordinates) -> Penalty:
+        return self.whole.penalty(coordinates)
+
+
 class Stage:
     """A fit's problem, ready to be walked again.
 
@@ -44,6 +58,7 @@ class Stage:
         self.fit, self.problem, self.optimum = fit, origin.problem, origin.optimum
         self.rows: ArraySource | None = None
         self.n_rows = fit.n_rows
+        self._landscapes: dict[bool, Landscape] = {}
         if self.problem.classes or self.problem.is_wide:
             self._use_sample(most_rows)
 
@@ -55,7 +70,10 @@ class Stage:
     def sample_note(self) -> str:
         if not self.is_sampled:
             return ""
-        return f"The cost comes from a sample of {self.n_rows:,} of the {self.fit.n_rows:,} rows."
+        note = f"The cost comes from a sample of {self.n_rows:,} of the {self.fit.n_rows:,} rows."
+        if self.optimum.status == "separated" != origin_of(self.fit).optimum.status:
+            note += " Its classes can be separated, though the table's cannot."
+        return note
 
     @property
     def seconds_per_step(self) -> float:
@@ -93,18 +111,42 @@ class Stage:
         self.rows, self.n_rows = ArraySource(sample, self.fit.schema), sample.n_rows
         if not self.is_sampled:
             return
+        if self.n_rows <= len(problem.kept):
+            raise GradfitError(
+                f"This fit is too wide to draw its descent: the {self.n_rows:,} rows that it keeps cannot stand in "
+                f"for the cost of {len(problem.kept):,} terms. Fit fewer columns, or use gradfit.plot.fit."
+            )
         # The sample is put in the whole table's basis and scaled units, so that both paths share their axes.
         basis = problem.survey.sums.basis
         if isinstance(sample.target, Coded):
             sample.target = Coded(sample.target.on(problem.classes), problem.classes)
         survey = Surveyor(basis.terms.degree, problem.scaled.has_intercept).measure_in(sample, basis)
         survey.class_weights = {label: weight or 0.5 for label, weight in survey.class_weights.items()}
-        self.problem = Problem(survey, problem.kept, problem.for_auto().options, self.rows, problem.scaled)
+        options = problem.for_auto().options
+        self.problem = _SampleProblem(survey, problem.kept, options, self.rows, problem.scaled, whole=problem)
         self.optimum = find_optimum(self.problem)
 
     def landscape(self, scale: bool = True) -> Landscape:
         """The cost in scaled or raw coordinates: `.objective`, `.best`, `.least_cost`, `.valley`..."""
-        return Landscape(self._posed(self.problem.options), self.optimum, scale)
+        if scale not in self._landscapes:
+            options = replace(self.fit.options, batch_size=None)  # batches would need the table
+            self._landscapes[scale] = Landscape(self._posed(options), self.optimum, scale)
+        return self._landscapes[scale]
+
+    def tuning(self, optimizer: str, scale: bool) -> Tuning:
+        """The optimizer's best and largest stable rates, found without taking a step."""
+        landscape = self.landscape(scale)
+        with np.errstate(all="ignore"):
+            terrain = landscape.terrain(landscape.problem.start(landscape.coordinates))
+            return tune(Options(optimizer=optimizer, l1=self.fit.options.l1), terrain)
+
+    def settling_limit(self, scale: bool) -> float | None:
+        """For logistic loss, the rate above which plain descent is thrown out of the optimum, if that is known."""
+        if self.optimum.hessian is None or self.optimum.status != "converged" or self.fit.options.l1:
+            return None
+        by_class = self.landscape(scale).to_scaled(np.eye(len(self.problem.kept)))
+        change = np.kron(np.eye(self.problem.n_free), by_class)
+        return 2 / float(np.linalg.eigvalsh(change @ self.optimum.hessian @ change.T)[-1])
 
     def replay(self, **options: Any) -> Fit:
         """The fit that these descent options give, by default plain descent. It warns of nothing."""

@@ -19,7 +19,7 @@ from gradfit.pictures.descents import Map, history_charts, map_of
 from gradfit.pictures.lettering import letter
 from gradfit.pictures.plane import Term
 from gradfit.pictures.runs import Run, thinned
-from gradfit.pictures.views import view_of
+from gradfit.pictures.views import Boundary, view_of
 
 _MOST_ROWS = 1000
 _FIRST_MS, _FRAME_MS, _LAST_MS, _SHORTEST_MS = 700, 120, 1800, 3000
@@ -41,14 +41,23 @@ def animate(
         raise OptionError(f"frames must be a whole number of at least 2, not {frames!r}.")
     chart_map, (run,) = map_of([fit], units, terms)
     images = list(_images(fit, chart_map, run, frames, title))
-    # With one palette for all, a frame stores only what changed.
-    palette = images[-1].quantize(255, Image.Quantize.MAXCOVERAGE)
-    first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
+    first, *rest = _on_one_palette(images)
     durations = [max(_FRAME_MS, _SHORTEST_MS // len(images))] * len(images)
     durations[0], durations[-1] = _FIRST_MS, _LAST_MS
     with replacing(path) as scratch:
-        first.save(scratch, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)
+        first.save(scratch, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=True)
     return Path(path)
+
+
+def _on_one_palette(images: list[Image.Image]) -> list[Image.Image]:
+    """So that a frame stores only what changed."""
+    palette = images[-1].quantize(255, Image.Quantize.FASTOCTREE)
+    indexed = [image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images]
+    colours = np.reshape(palette.getpalette() or [], (-1, 3))
+    colours[np.asarray(indexed[0])[0, 0]] = 255  # averaging tints the background
+    for image in indexed:
+        image.putpalette(colours.ravel().tolist())
+    return indexed
 
 
 def _images(fit: Fit, chart_map: Map, run: Run, most: int, title: str) -> Iterator[Image.Image]:
@@ -60,6 +69,7 @@ def _images(fit: Fit, chart_map: Map, run: Run, most: int, title: str) -> Iterat
     canvas, axes = FigureCanvasAgg(figure), drawing.new_axes(figure, 3)
     for chart, ax in zip(charts, axes, strict=True):
         drawing.draw(chart, ax)
+    axes[0].grid(not isinstance(view, Boundary))
     letter(figure.suptitle("", x=0.008, ha="left", color=MUTED, fontsize=10), f"{title}  {run.label}".strip())
     counter = figure.text(0.992, 0.98, "", ha="right", va="top", color=INK, family="monospace", fontsize=10)
     canvas.draw()  # type: ignore[no-untyped-call]

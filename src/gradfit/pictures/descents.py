@@ -28,16 +28,7 @@ class Map:
     surface: Surface | None
 
     @classmethod
-    def around(
-        cls, ground: Ground, paths: Sequence[Array], terms: Sequence[Term] | None = None, side: int = 101
-    ) -> "Map":
-        if terms is None:
-            plane = ground.holding([path[thinned(len(path), _STEERING_ENTRIES)] for path in paths])
-        elif isinstance(terms, str | int) or len(terms) != 2 or len(set(map(ground.index, terms))) != 2:
-            raise OptionError(f"terms must name two different terms of the fit, not {terms!r}.")
-        else:
-            plane = ground.along(terms)
-        reach = plane.reach(paths)
+    def over(cls, plane: Plane, reach: Array, side: int = 101) -> "Map":
         if len(reach) == 1:
             return cls(plane, _profile(plane, (plane.centre[0] - reach[0], plane.centre[0] + reach[0])), None)
         surface = cost_surface(plane, reach, plane.affordable_side(side))
@@ -47,7 +38,7 @@ class Map:
         )
         marks = [
             Mark("relief", surface.x, surface.y, surface.relief),
-            spot(plane.centre[0], plane.centre[1], ground.best_name),
+            spot(plane.centre[0], plane.centre[1], plane.ground.best_name),
         ]
         return cls(plane, Chart("The path over the cost", across, up, marks, _note(plane)), surface)
 
@@ -67,7 +58,17 @@ def map_of(fits: Sequence[Fit], units: str | None, terms: Sequence[Term] | None)
                 "Give fits of one table with the same terms and penalties."
             )
     runs = [run_of(fit, scale, stage if fit is first else None) for fit in fits]
-    return Map.around(Ground(stage, scale), [run.theta for run in runs], terms), runs
+    paths = [run.theta for run in runs]
+    plane = plane_for(Ground(stage, scale), paths, terms)
+    return Map.over(plane, plane.reach(paths)), runs
+
+
+def plane_for(ground: Ground, paths: Sequence[Array], terms: Sequence[Term] | None = None) -> Plane:
+    if terms is None:
+        return ground.holding([path[thinned(len(path), _STEERING_ENTRIES)] for path in paths])
+    if isinstance(terms, str | int) or len(terms) != 2 or len(set(map(ground.index, terms))) != 2:
+        raise OptionError(f"terms must name two different terms of the fit, not {terms!r}.")
+    return ground.along(terms)
 
 
 def path_marks(chart_map: Map, runs: Sequence[Run]) -> list[Mark]:

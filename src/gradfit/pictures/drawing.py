@@ -114,7 +114,7 @@ def _caption(chart: Chart, ax: Axes, entries: Sequence[tuple[str, Artist]]) -> N
     """The title, the note under it, and the legend."""
     inches = ax.get_position().width * ax.get_figure(root=True).get_figwidth()  # type: ignore[union-attr]
     note = ax.annotate("", (0, 1), (0, 6), "axes fraction", "offset points", color=MUTED, fontsize=8.5, va="bottom")
-    letter(note, chart.note, max(int(inches * 16), 20))
+    letter(note, chart.note, max(int(inches * 17), 20))
     room = 8 + 11.5 * len(note.get_text().splitlines())
     letter(ax.set_title("", loc="left", pad=room, color=INK, fontsize=12), chart.title)
     if entries:
@@ -138,8 +138,9 @@ def draw_surface(chart_map: Map, run: Run, ax: Any) -> Any:
     assert surface is not None
     x, y = np.meshgrid(surface.x, surface.y)
     ax.computed_zorder = False  # or the surface would hide the path that lies on it
+    stride = 2 if len(x) % 2 else 1  # one that leaves a ragged edge makes Matplotlib warn of overflow
     ax.plot_surface(
-        x, y, surface.cost, rcount=40, ccount=40, facecolors=_RELIEF(surface.relief * 0.75), shade=False,
+        x, y, surface.cost, rstride=stride, cstride=stride, facecolors=_RELIEF(surface.relief * 0.75), shade=False,
         alpha=0.8, linewidth=0.3, zorder=1,
     )  # fmt: skip
     floor, rise = surface.cost.min(), np.ptp(surface.cost) or 1.0
@@ -158,7 +159,7 @@ def draw_surface(chart_map: Map, run: Run, ax: Any) -> Any:
     ax.grid(False)
     ax.tick_params(labelcolor=MUTED, labelsize=8)
     ax.view_init(elev=34, azim=-32)
-    ax.set_box_aspect((1, 1, 0.7), zoom=0.9)
+    ax.set_box_aspect((1, 1, 0.7), zoom=0.86)
     _caption(Chart("The cost surface", chart.x, chart.y, note=chart.note), ax, entries)
     ax.get_legend().set_loc("upper right")
     return ax

@@ -1,7 +1,7 @@
 """Every figure that applies to a fit, written into one folder."""
 
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,29 +13,30 @@ from gradfit.errors import GradfitError, printable
 from gradfit.model.result import Fit
 from gradfit.pictures import drawing, figures
 from gradfit.pictures.animation import animate
-from gradfit.pictures.rows import rows_of
+
+# Each figure's size, and whether it applies to a fit.
+_FIGURES: dict[str, tuple[tuple[float, float], Callable[[Fit], bool]]] = {
+    "data": (drawing.PANEL, lambda fit: len(fit.schema.features) > 0),
+    "fit": (drawing.PANEL, lambda fit: fit.status != "diverged"),
+    "residuals": (drawing.PAIR, lambda fit: fit.status != "diverged" and not fit.model.is_classifier),
+    "degrees": (drawing.PANEL, lambda fit: bool(fit.degree_scores)),
+    "cost_curve": (drawing.PANEL, lambda fit: True),
+    "contour": (drawing.SQUARE, lambda fit: True),
+    "surface": (drawing.SQUARE, lambda fit: fit.theta.size > 1),
+    "history": (drawing.PAIR, lambda fit: True),
+}
+_ANIMATION = "descent.gif"
+FILE_NAMES = (*(f"{name}.png" for name in _FIGURES), _ANIMATION)
 
 
-def write_plots(fit: Fit, folder: str | os.PathLike[str], **fit_options: Any) -> list[Path]:
+def write_plots(fit: Fit, folder: Path, **fit_options: Any) -> list[Path]:
     """The figures as PNG files, and the animation. `fit_options` go to `gradfit.plot.fit`."""
-    rows_of(fit)  # a fit that cannot be drawn is refused before anything is written
-    home, has_answer = make_folder(folder), fit.status != "diverged"
-    plans: list[tuple[str, bool, Callable[..., Any], tuple[float, float]]] = [
-        ("data", len(fit.schema.features) > 0, figures.data, drawing.PANEL),
-        ("fit", has_answer, partial(figures.fit, **fit_options), drawing.PANEL),
-        ("residuals", has_answer and not fit.model.is_classifier, figures.residuals, drawing.PAIR),
-        ("degrees", bool(fit.degree_scores), figures.degrees, drawing.PANEL),
-        ("cost_curve", True, figures.cost_curve, drawing.PANEL),
-        ("contour", True, figures.contour, drawing.SQUARE),
-        ("surface", fit.theta.size > 1, figures.surface, drawing.SQUARE),
-        ("history", True, figures.history, drawing.PAIR),
-    ]
-    written = [
-        write_figure(home / f"{name}.png", partial(draw, fit), size, solid=name == "surface")
-        for name, applies, draw, size in plans
-        if applies
-    ]
-    return [*written, animate(fit, home / "descent.gif")]
+    written = []
+    for name, (size, applies) in _FIGURES.items():
+        if applies(fit):
+            draw = partial(getattr(figures, name), fit, **(fit_options if name == "fit" else {}))
+            written.append(write_figure(folder / f"{name}.png", draw, size, solid=name == "surface"))
+    return [*written, animate(fit, folder / _ANIMATION)]
 
 
 def write_figure(path: Path, draw: Callable[[Any], Any], size: tuple[float, float], solid: bool = False) -> Path:
@@ -47,12 +48,20 @@ def write_figure(path: Path, draw: Callable[[Any], Any], size: tuple[float, floa
     return path
 
 
-def make_folder(folder: str | os.PathLike[str]) -> Path:
-    home = Path(folder).expanduser()
+@contextmanager
+def made_folder(folder: Path) -> Iterator[Path]:
+    """A folder that this made is removed again if nothing gets written to it."""
+    home = folder.expanduser()
     try:
+        is_new = not home.exists()
         home.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise GradfitError(
             f"Cannot make the folder {printable(folder)}: {error.strerror or error}. Choose another path."
         ) from error
-    return home
+    try:
+        yield home
+    finally:
+        if is_new:
+            with suppress(OSError):
+                home.rmdir()

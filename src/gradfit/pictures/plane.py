@@ -54,14 +54,15 @@ class Ground:
         chosen, anchor = [self.index(term) for term in terms], self.best if anchor is None else anchor
         directions = np.zeros((len(chosen), len(anchor)))
         directions[range(len(chosen)), chosen] = 1.0
-        labels = [self._label(self.names[at]) for at in chosen]
+        names = [printable(self.names[at]) for at in chosen]
+        labels = [self._label(name) for name in names]
         held = "at the optimum" if anchor is self.best else "at the given values"
         note = f"The other coefficients are held {held}." if len(anchor) > len(chosen) else ""
-        return Plane(self, anchor, directions, anchor[chosen], labels, note)
+        return Plane(self, anchor, directions, anchor[chosen], names, labels, note)
 
     def _label(self, name: str) -> str:
         label = name if name.rpartition(": ")[2] == "intercept" else f"coefficient of {name}"
-        return printable(label) + " (scaled)" * self.scale
+        return label + " (scaled)" * self.scale
 
     def holding(self, paths: Sequence[Array]) -> "Plane":
         """One or two coefficients as they are; for more, the plane through the optimum nearest the paths."""
@@ -75,9 +76,10 @@ class Ground:
         directions = np.linalg.svd(stacked, full_matrices=False)[2][:2]
         directions *= np.where(directions @ gaps[0][0] > 0, -1.0, 1.0)[:, None]  # the start is on the left
         units = "scaled" if self.scale else "raw"
-        labels = [f"{which} direction of the path ({units})" for which in ("main", "second")]
+        names = ["main direction", "second direction"]
+        labels = [f"{name} of the path ({units})" for name in names]
         note = f"The path through {size:,} coefficients, seen on the plane that holds it best."
-        return Plane(self, self.best, directions, np.zeros(2), labels, note, least_width=0.4)
+        return Plane(self, self.best, directions, np.zeros(2), names, labels, note, least_width=0.4)
 
 
 @dataclass(eq=False)
@@ -88,6 +90,7 @@ class Plane:
     anchor: Array
     directions: Array
     centre: Array
+    names: list[str]  # short, for where a label has no room
     labels: list[str]
     note: str
     # In scaled units, each side of a window is at least this share of the longer one.

@@ -53,7 +53,7 @@ def feature_of(fit: Fit, rows: Block, position: int) -> Array:
     """A feature's values, or the numbers of its levels."""
     column = fit.schema.features[position]
     kinds = ("number", "date") if column.kind in ("number", "date") else (column.kind,)
-    within = int(np.searchsorted(fit.schema.positions(*kinds), position))  # type: ignore[arg-type]
+    within = int(np.searchsorted(fit.schema.positions(*kinds), position))
     if column.kind == "category":
         return rows.categories[within].on(column.levels)
     values = rows.sparse[:, [within]].toarray() if column.kind == "sparse" else rows.columns[within]

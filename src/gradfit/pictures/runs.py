@@ -63,11 +63,16 @@ class Run:
     def label(self) -> str:
         options, rate = self.fit.options, self.fit.learning_rate
         parts = [options.optimizer]
-        parts += [f"rate {rate:.3g}"] * (rate == rate)
+        parts += [] if np.isnan(rate) else [f"rate {rate:.3g}"]
+        tuning = origin_of(self.fit).tuning
+        parts += [f"{tuning.schedule} schedule"] if tuning and tuning.schedule != "constant" else []
         parts += [f"batches of {options.batch_size}"] * (self.step_name == "epoch")
         parts += ["raw columns"] * (not options.scale)
         label = ", ".join(parts) + " (diverged)" * (self.fit.status == "diverged")
         return f"replay: {label}" if self.is_replay else label
+
+    def at(self, entries: Array) -> "Run":
+        return replace(self, step=self.step[entries], theta=self.theta[entries], cost=self.cost[entries])
 
     def coefficients(self, entries: Array) -> Array:
         """In the model's basis, as (entry, free class, term)."""

@@ -18,7 +18,7 @@ from gradfit.model.summary import short_equation
 from gradfit.pictures import rows as table
 from gradfit.pictures.chart import INK, Axis, Chart, Mark, Span, series_style, span_of
 
-_LONGEST_EQUATION = 130
+_LONGEST_EQUATION = 220
 
 
 class View(ABC):
@@ -58,9 +58,8 @@ class View(ABC):
 class Curve(View):
     def __init__(self, fit: Fit, most_rows: int | None, n_probes: int, span: Span | None) -> None:
         super().__init__(fit)
-        self.backdrop = replace(table.data_chart(fit, most=most_rows), title="The fitted curve")
-        if not fit.model.basis.is_curved:
-            self.backdrop.title = "The fitted line"
+        title = f"The fitted curve of degree {fit.degree}" if fit.model.basis.is_curved else "The fitted line"
+        self.backdrop = replace(table.data_chart(fit, most=most_rows), title=title)
         self.x, self.probes = _sweep(fit, self.backdrop.x, n_probes, span)
 
     def marks(self, values: Array) -> list[Mark]:
@@ -72,7 +71,8 @@ class Curve(View):
         bands = []
         for interval, opacity in (("prediction", 0.09), ("confidence", 0.25)):
             _, lower, upper = self.fit.model.predict(self.probes, interval).T
-            bands.append(Mark("band", self.x, lower, upper, f"95% {interval}", opacity=opacity))
+            label = f"95% {interval}" + " at weight 1" * (interval == "prediction" and self.fit.outcome.weighted)
+            bands.append(Mark("band", self.x, lower, upper, label, opacity=opacity))
         return bands
 
 
@@ -111,13 +111,14 @@ class Boundary(View):
     def __init__(self, fit: Fit, most_rows: int | None, side: int) -> None:
         super().__init__(fit)
         self.backdrop = replace(table.data_chart(fit, most=most_rows), title="The decision boundary")
-        self.x, self.y = (np.linspace(*axis.span or (0, 1), side) for axis in (self.backdrop.x, self.backdrop.y))
+        spans = [axis.span or (0.0, 1.0) for axis in (self.backdrop.x, self.backdrop.y)]
+        self.x, self.y = (np.linspace(low, high, side) for low, high in spans)
         self.probes = Block(side * side, np.stack(np.meshgrid(self.x, self.y), axis=-1).reshape(-1, 2))
 
     def values(self, coefficients: Array) -> Array:
         scores = np.array([self.fit.model.class_scores(one) for one in self.scores(coefficients)])
-        second, top = np.sort(scores, axis=1).swapaxes(0, 1)[-2:, :, None]
-        leads: Array = scores - np.where(scores == top, second, top)
+        rivals = [np.delete(scores, k, axis=1).max(axis=1) for k in range(scores.shape[1])]
+        leads: Array = scores - np.stack(rivals, axis=1)
         return leads
 
     def marks(self, values: Array) -> list[Mark]:
