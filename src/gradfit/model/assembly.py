@@ -80,7 +80,7 @@ def _outcome(problem: Problem, optimum: Optimum, walked: Walk | None, descriptio
         outcome.log_loss, outcome.accuracy = float(end.loss), 1 - float(end.wrong)
     else:
         unit = sums.weight * scaled.target_unit * scaled.target_unit
-        outcome.rss, outcome.tss = 2 * float(end.loss) * unit, scaled.target_square(sums) * unit
+        outcome.rss, outcome.tss = 2 * float(end.loss) * unit, float(scaled.target_square(sums)) * unit
         if sums.low[-1] == 0 and sums.high[-1] == 1:  # between these, only 0 and 1 equal their own squares
             mean = float(sums.column_means()[-1])
             square = outcome.tss / sums.weight + mean**2 * scaled.has_intercept
