@@ -121,7 +121,8 @@ def _bad_cell(chunk: Chunk, row: int, field: Field, cell: str) -> BadCellError:
     import polars as pl
 
     rule = field.rule
-    wanted = {"date": "a date", "boolean": "true or false"}.get(rule.form, "a number")
+    number = f"a number in {rule.unit!r}" if rule.unit else "a number"
+    wanted = {"date": "a date", "boolean": "true or false"}.get(rule.form, number)
     found = f"Column {field.name!r} has {cell.strip()[:80]!r} in {chunk.place(row)}"
     if rule.form == "date":
         others = {f"--date-order {order}": Rule("date", date_order=order) for order in ("dmy", "mdy", "ymd")}
@@ -137,9 +138,13 @@ def _bad_cell(chunk: Chunk, row: int, field: Field, cell: str) -> BadCellError:
     elif field.kind == "category":
         error = OtherRuleError(f"{found}, where the other cells are {wanted}. Correct it, or list it in --missing.")
     else:
-        return BadCellError(
-            f"{found}, which is not {wanted}. Correct the cell or delete its row; list it in --missing if it "
-            "marks a gap; or name the column in --categories if it holds labels."
-        )
+        return stray_word(found, wanted)
     error.column = field.name
     return error
+
+
+def stray_word(found: str, wanted: str) -> BadCellError:
+    return BadCellError(
+        f"{found}, which is not {wanted}. Correct the cell or delete its row; list it in --missing if it "
+        "marks a gap; or name the column in --categories if it holds labels."
+    )

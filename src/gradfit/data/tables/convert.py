@@ -157,7 +157,7 @@ def _levels(
     if recoded.min(initial=0) < 0:
         first = int((recoded[codes] < 0).argmax())
         unseen = whole_if_possible(spellings[codes[first]])
-        known = suggestion(unseen, map(str, levels))
+        known = suggestion(unseen, map(str, field.labels))
         row = first if isinstance(rows, slice) else int(rows[first])
         raise DataError(
             f"Column {field.name!r} has {unseen!r} in {chunk.place(row)}, "

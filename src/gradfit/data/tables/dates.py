@@ -7,21 +7,8 @@ from gradfit.maths.types import Array
 
 ORDERS = ("dmy", "mdy", "ymd")
 
-_MONTHS = (
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-)
-_MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)}
 _PART = r"[0-9]{1,4}|[a-z]{3,9}"
 _DATE = (
     rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<a>{_PART})(?:st|nd|rd|th)?(?:[-/年]|\.? |\.)"

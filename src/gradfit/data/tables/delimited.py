@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -11,6 +11,7 @@ import polars as pl
 
 from gradfit.data.tables.grid import GridChunk, GridTable, empty_rows, holds_only_data, sifted
 from gradfit.data.tables.layout import COMMENT, SAMPLE_RECORDS, Record, commonest, is_value
+from gradfit.data.tables.names import fold
 from gradfit.data.tables.options import SEPARATORS
 from gradfit.data.tables.table import Hint
 from gradfit.errors import DataError
@@ -44,8 +45,11 @@ def records(text: str, separator: str, first_line: int = 1, label: str | None = 
             ) from None
 
 
-def find_separator(text: str) -> str:
+def find_separator(text: str, expected: Sequence[str]) -> str:
     """The separator that gives the most rows the same number of fields; of equals, the rarest in prose."""
+    top, second, *_ = (*text.split("\n", 2), "")
+    if is_value(second) and list(map(fold, expected)) == [fold(top)]:
+        return ";" if "," in text and '"' not in text else ","  # one column, so its commas and spaces divide nothing
     best, best_score = ",", 0
     for separator in SEPARATORS.values():
         if separator not in text and (separator != " " or "\t" not in text):
@@ -69,7 +73,7 @@ def _spaces_divide(rows: list[list[str]], width: int, rival: str) -> bool:
     if not any(is_value(cell) for cells in full[-20:] for cell in cells):
         return False
     if rival == "\t":
-        return len(rows[0]) > 1 or len(full) < len(rows) - 1
+        return len(rows[0]) > 1 or not any(map(is_value, full[0]))
     # Names that only spaces divide, above numbers with decimal commas.
     return rival not in "".join(full[0]) and all(is_value(cell) and cell[-1] != rival for cell in full[-1])
 

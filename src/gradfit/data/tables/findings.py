@@ -3,35 +3,22 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gradfit.data.block import MAX_LEVELS, Coded
 from gradfit.data.schema import Column
-from gradfit.data.tables.cells import CURRENCY
+from gradfit.data.tables.cells import CURRENCY, parse, stray_word
 from gradfit.data.tables.convert import SPELLING, Converted, too_many_levels
 from gradfit.data.tables.layout import is_value
-from gradfit.data.tables.plan import Field, Plan
+from gradfit.data.tables.names import fold
+from gradfit.data.tables.plan import Field, Plan, Rule
+from gradfit.data.tables.rules import form_of
+from gradfit.data.tables.survey import Evidence
 from gradfit.data.tables.table import Chunk, Table
+from gradfit.data.tables.totals import Totals
 from gradfit.errors import DataError, listing
-from gradfit.maths.types import Array
-
-
-class Tail(NamedTuple):
-    """Enough of a file to tell whether its last row adds up the others."""
-
-    n_rows: int
-    sums: Array
-    last: Array
-
-    def is_total(self) -> bool:
-        above = self.sums - self.last
-        # Loose enough for a total that was rounded for display.
-        with np.errstate(all="ignore"):
-            sums, means = (np.abs(self.last / of - 1) < 1e-3 for of in (above, above / max(self.n_rows - 1, 1)))
-        matches = int((sums | means).sum())
-        return self.n_rows > 4 and bool(sums.any()) and matches > max(1, len(above) / 2)
 
 
 @dataclass(slots=True)
@@ -39,49 +26,29 @@ class Findings:
     n_rows: int
     tally: Counter[Any]
     levels: list[frozenset[Any]]
-    tails: dict[str, Tail] = field(default_factory=dict)
-    # For each file, how many rows were labelled as totals, and where the first is.
-    totals: dict[str, tuple[int, str]] = field(default_factory=dict)
+    totals: dict[str, Totals] = field(default_factory=dict)  # for each text file or sheet
 
     @classmethod
-    def of(cls, table: Table, chunk: Chunk, converted: Converted) -> "Findings":
+    def of(cls, table: Table, chunk: Chunk, plan: Plan, converted: Converted) -> "Findings":
         block = converted.block
         levels = [frozenset(c.levels) for c in (*block.categories, block.target) if isinstance(c, Coded)]
-        findings = cls(block.n_rows, block.tally, levels)
-        n_filled = chunk.n_rows - (0 if chunk.ignored is None else int(chunk.ignored.sum()))
-        if table.origin == "text" and converted.sums and n_filled:
-            findings.tails[table.label] = Tail(n_filled, *np.array(converted.sums).T)
-        if chunk.totals:
-            findings.totals[table.label] = len(chunk.totals), chunk.place(chunk.totals[0])
-        return findings
+        totals = {table.label: _totals(chunk, plan, converted)} if table.origin == "text" and chunk.n_rows else {}
+        return cls(block.n_rows, block.tally, levels, totals)
 
     def then(self, later: "Findings", plan: Plan) -> "Findings":
         levels = [one | other for one, other in zip(self.levels, later.levels, strict=True)]
         for category, found in zip((f for f in plan.fields if f.kind == "category"), levels, strict=True):
             if len(found) > MAX_LEVELS:
                 raise too_many_levels(category, plan)
-        tails, totals = self.tails | later.tails, later.totals | self.totals
-        for label in self.tails.keys() & later.tails.keys():
-            above, below = self.tails[label], later.tails[label]
-            tails[label] = Tail(above.n_rows + below.n_rows, above.sums + below.sums, below.last)
+        totals = self.totals | later.totals
         for label in self.totals.keys() & later.totals.keys():
-            totals[label] = self.totals[label][0] + later.totals[label][0], self.totals[label][1]
-        return Findings(self.n_rows + later.n_rows, self.tally + later.tally, levels, tails, totals)
+            totals[label] = self.totals[label].then(later.totals[label])
+        return Findings(self.n_rows + later.n_rows, self.tally + later.tally, levels, totals)
 
-    def check(self, totals: str | None) -> None:
-        """Refuse what would change the answer unnoticed."""
-        for count, place in self.totals.values():
-            if count > 1 and totals is None:
-                raise DataError(
-                    f"{count:,} rows are labelled as totals, the first in {place}. Pass --totals drop to "
-                    "leave them out, or --totals keep if they are data."
-                )
-        for label, tail in self.tails.items():
-            if totals != "keep" and tail.is_total():
-                raise DataError(
-                    f"The last row of {label} is the total of the rows above it. Delete it, write Total in "
-                    "its first cell, or pass --totals keep if it is data."
-                )
+    def check(self, choice: str | None) -> None:
+        """Refuse what would change the answer unnoticed. `choice` is the user's word on totals."""
+        for label, totals in self.totals.items():
+            totals.check(label, choice)
         for name, signs in self.by_column(CURRENCY).items():
             if len(signs) > 1:
                 raise DataError(f"Column {name!r} mixes {listing(sorted(signs))}. Convert it to one currency.")
@@ -94,11 +61,7 @@ class Findings:
         return grouped
 
     def notes(self) -> list[str]:
-        return [
-            f"Left out {'the totals' if count == 1 else f'{count:,} rows of totals, the first'} in {place}; "
-            "--totals keep keeps them."
-            for count, place in self.totals.values()
-        ]
+        return [totals.note() for totals in self.totals.values() if totals.n_labelled]
 
     def labelled(self, columns: list[Column], fields: list[Field], plan: Plan) -> tuple[list[Column], list[str]]:
         """The columns with each level under its commonest spelling, and a note for each that had several."""
@@ -118,6 +81,17 @@ class Findings:
         return labelled, notes
 
 
+def _totals(chunk: Chunk, plan: Plan, converted: Converted) -> Totals:
+    n_filled = chunk.n_rows - (0 if chunk.ignored is None else int(chunk.ignored.sum()))
+    sums, last = np.array(converted.sums).reshape(-1, 2).T
+    if not chunk.totals:
+        return Totals(n_filled, sums, last)
+    row = chunk.totals[0]
+    cells = chunk.verbatim().slice(row, 1).fill_null("").get_columns()
+    labelled = np.array([parse(cells[f.position], f.rule)[0] for f in plan.fields if f.kind == "number"])
+    return Totals(n_filled, sums, last, len(chunk.totals), chunk.place(row), labelled)
+
+
 def _check_case(name: str, merged: list[list[str]], n_levels: int) -> None:
     for group in merged:
         key = group[0].casefold()
@@ -131,11 +105,19 @@ def _check_case(name: str, merged: list[list[str]], n_levels: int) -> None:
             )
 
 
-def check_not_numbers(column: Column) -> None:
+def check_not_numbers(name: str, head: Evidence, spellings: dict[str, int]) -> None:
     """A column that opens with words and goes on in numbers is a numeric one with stray words."""
-    words = [label for label in column.labels if isinstance(label, str) and not is_value(label)]
-    if words and len(column.labels) > 4 * len(words) + 8:
-        raise DataError(
-            f"Column {column.name!r} holds numbers, but also {listing(map(repr, words), 3)}. Correct those "
-            "cells, list them in --missing, or name the column in --categories if it holds labels."
-        )
+    if not head.first_word or not any(map(is_value, spellings)):
+        return
+    import polars as pl
+
+    whole = Evidence()
+    for spelling, number in zip(spellings, parse(pl.Series(list(spellings)), Rule(decimal="point")), strict=True):
+        whole.counts["present"] += spellings[spelling]
+        if np.isnan(number):
+            whole.words.add(fold(spelling))
+        else:
+            whole.counts["number"] += spellings[spelling]
+            whole.numbers.add(number)
+    if form_of(whole) == "number":
+        raise stray_word(f"Column {name!r} has {head.first_word}", "a number")

@@ -1,6 +1,5 @@
 """Rows as people lay them out in text files and sheets, with empty rows, comments and totals among them."""
 
-import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,13 +9,9 @@ from gradfit.data.tables.frames import polars_cells
 from gradfit.data.tables.layout import COMMENT, Layout, Record
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.table import Cells, Chunk, Table
+from gradfit.data.tables.totals import summary_label
 from gradfit.maths.types import Array
 
-_TOTAL = (
-    r"(?i)^\s*((grand |sub[ -]?)?totals?|sum|summe|gesamt|totale|totaal|итого|всего"
-    r"|[合总總小共]\s*[计計]|합계)\s*[:：]?\s*$"
-)
-_AVERAGE = r"(?i)^\s*(average|mean|平均值?)\s*[:：]?\s*$"
 _REMARK = rf"^\s*({COMMENT})"
 
 
@@ -27,10 +22,9 @@ class GridTable(Table):
 
     def __init__(self, label: str, layout: Layout, sample: Sequence[Record], reading: ReadOptions) -> None:
         self.label, self.layout = label, layout
-        labels = [cell for record in sample for cell in record.cells[layout.fields[0] :][:1]]
-        # Average is also a grade, and is taken for one if it turns up above the last few rows.
-        is_grade = any(re.search(_AVERAGE, cell) for cell in labels[:-3]) or len(set(labels)) < len(labels) / 2
-        self.summary_label = None if reading.totals == "keep" else _TOTAL if is_grade else f"{_TOTAL}|{_AVERAGE}"
+        rows = [record.cells for record in sample if record.line > layout.lines_above]
+        labels = [cell for cells in rows for cell in cells[layout.fields[0] :][:1]]
+        self.summary_label = None if reading.totals == "keep" else summary_label(labels)
         self.names, self.named, self.unnamed = layout.names, layout.named, layout.unnamed
         self.notes = list(layout.notes)
 

@@ -14,11 +14,11 @@ from gradfit.errors import DataError
 
 SAMPLE_RECORDS = 1000
 MAX_COLUMNS = 20_000
-COMMENT = r"#[\s#]|#$|//|```|~~~"
+COMMENT = r"#[\s#]|#$|//(\s|$)|```|~~~"
 
 # Loose on purpose: it tells data from names, and reads nothing.
-_VALUE = re.compile(r"\W*\d[\d\W年月日]*((e|t)[\d\W]*\dz?)?|true|false|[+-]?inf(inity)?", re.IGNORECASE)
-_UNIT = re.compile(
+_VALUE = re.compile(r"\W*\d[\d\W年月日]*((e|t)[\d\W]*\dz?|[ap]m)?|true|false|[+-]?inf(inity)?", re.IGNORECASE)
+UNIT = re.compile(
     r"[(\[（].*[)\]）]|\W+|°\w|(?:[kcmµμndMG]?(?:m|g|l|L|s|W|Wh|V|A|N|Pa|J|Hz|mol)[23²³]?|h|hrs?|min|sec|t|K"
     r"|in|ft|yds?|mi|lbs?|oz|mph|rpm|ppm|bar|psi|pcs|pct|deg|USD|EUR|GBP|CNY|JPY|yrs?|years?|days?|hours"
     r"|yards|percent|units?|count|万?元|米|[年天个岁吨])(?:/\w+)?"
@@ -34,6 +34,11 @@ class Record(NamedTuple):
     def extent(self) -> int:
         """The number of fields up to the last that holds something."""
         return next((i for i in range(len(self.cells), 0, -1) if self.cells[i - 1]), 0)
+
+    @property
+    def is_rule(self) -> bool:
+        """A line drawn under the header, as in Markdown or by a database."""
+        return self.extent > 0 and all(re.fullmatch(r"(:?[-=]{2,}[-=+:]*|:-:?|-:)?", cell) for cell in self.cells)
 
     @property
     def is_comment(self) -> bool:
@@ -66,7 +71,7 @@ def commonest(numbers: Iterable[int]) -> int:
 def find_layout(records: Sequence[Record], label: str, reading: ReadOptions, expected: Sequence[str]) -> Layout:
     """The layout that the first records show. `expected` are names that the header should hold."""
     filled = [record for record in records if record.extent]
-    rows = [record for record in filled if not record.is_comment]
+    rows = [record for record in filled if not (record.is_comment or record.is_rule)]
     if not rows:
         raise DataError(f"There are no rows in {label}. Check that it is the right file, and complete.")
     if max(len(record.cells) for record in rows) > MAX_COLUMNS:
@@ -83,6 +88,7 @@ def find_layout(records: Sequence[Record], label: str, reading: ReadOptions, exp
     else:
         data = [record for record in rows if record.line > header.line]
         top, lines_above = header, header.last_line
+        lines_above += any(record.line == lines_above + 1 and record.is_rule for record in filled)
         if len(data) > 1 and search.is_units(data[0]):
             notes.append(f"Skipped line {data[0].line} of {label}, which holds units and no data.")
             lines_above = data.pop(0).last_line
@@ -138,8 +144,8 @@ class _Search:
 
     def is_units(self, record: Record) -> bool:
         values, words = self._split(record)
-        units = [word for word in words if _UNIT.fullmatch(word)]
-        only_units = all(_UNIT.fullmatch(cell) for cell in record.cells if cell)
+        units = [word for word in words if UNIT.fullmatch(word)]
+        only_units = all(UNIT.fullmatch(cell) for cell in record.cells if cell)
         return bool(units) and not values and (only_units or len(units) >= max(2, len(words) / 2))
 
     def header(self) -> Record | None:

@@ -6,29 +6,10 @@ from contextlib import suppress
 
 from gradfit.data.tables.names import fold
 
-USUAL = (
-    *(
-        "na",
-        "n/a",
-        "n.a.",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "\\n",
-        "?",
-        "-",
-        "--",
-        "---",
-        "–",
-        "—",
-        ".",
-        "..",
-        "...",
-    ),
-    *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
-)
-_USUAL = frozenset(("", *USUAL))
+_WORDS = ("na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n")
+_SIGNS = ("", "?", "-", "--", "---", "–", "—", ".", "..", "...")
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+_USUAL = frozenset((*_WORDS, *_SIGNS, *_SPREADSHEET_ERRORS))
 
 
 class Markers:

@@ -7,7 +7,7 @@ from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import Finder
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Field, Form, Plan, Rule, saved_rule
-from gradfit.data.tables.planning import Survey, Surveyor, markers_for
+from gradfit.data.tables.planning import Survey, markers_for
 from gradfit.data.tables.table import Table
 from gradfit.errors import DataError, listing
 
@@ -16,16 +16,14 @@ def model_markers(schema: Schema, reading: ReadOptions, strict: bool) -> Markers
     return markers_for(schema.reading.get("missing") if reading.missing is None else reading.missing, strict)
 
 
-def model_plan(
-    table: Table, schema: Schema, reading: ReadOptions, surveyor: Surveyor, with_target: bool, strict: bool
-) -> Plan:
+def model_plan(survey: Survey, schema: Schema, reading: ReadOptions, with_target: bool, strict: bool) -> Plan:
+    table = survey.table
     columns = [*schema.features, *[schema.target] * with_target]
     positions = _positions(table, schema, columns)
     by_position = dict(zip(positions, columns, strict=True))
     rules: dict[int, Rule] = {}
     forms = {p: _form(column) for p, column in by_position.items() if p not in table.numeric or column.kind != "number"}
     if surveyed := [p for p, form in forms.items() if form in ("number", "date") and p not in table.numeric]:
-        survey = Survey(table, surveyor, reading)
         survey.look_at(surveyed)
         for position in surveyed:
             if forms[position] == "number" and (counts := survey.evidence[position].counts)["boolean"]:
@@ -33,10 +31,8 @@ def model_plan(
         saved = {p: saved_rule(schema, by_position[p].name) for p in surveyed}
         rules = survey.rules({p: forms[p] for p in surveyed}, saved)
     fields = [
-        Field(c.name, p, "number" if c.kind == "sparse" else c.kind, rules.get(p) or Rule(forms[p]), c.levels)
-        if p in forms
-        else Field(c.name, p)
-        for p, c in zip(positions, columns, strict=True)
+        _field(column, p, rules.get(p) or Rule(forms.get(p, "number")))
+        for p, column in zip(positions, columns, strict=True)
     ]
     return Plan(
         table.names,
@@ -47,7 +43,26 @@ def model_plan(
         # The levels are keys made under the model's rule, so no other will match them.
         schema.reading.get("letter_case", "exact"),
         strict,
+        None if reading.decimal else table.semicolons,
     )
+
+
+def _field(column: Column, position: int, rule: Rule) -> Field:
+    kind = "number" if column.kind == "sparse" else column.kind
+    return Field(column.name, position, kind, rule, column.levels or None, labels=column.labels)
+
+
+def reads_alike(earlier: Plan, later: Plan, survey: Survey) -> bool:
+    """Whether the rows that the earlier plan could read have the same values under the later one."""
+    for old, new in zip(earlier.fields, later.fields, strict=True):
+        before, after = old.rule, new.rule
+        if (before.form, before.unit) != (after.form, after.unit) or before.date_order not in ("", after.date_order):
+            return False
+        if before.decimal not in ("whole", after.decimal) and (before.decimal, after.decimal) != ("plain", "point"):
+            evidence = survey.evidence[old.position]
+            if evidence.doubts or (evidence.counts["point"] and evidence.counts["comma"]):
+                return False
+    return True
 
 
 def _form(column: Column) -> Form:

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from gradfit.maths.types import Array
@@ -9,6 +10,7 @@ from gradfit.maths.types import Array
 GROUPED_BY_POINT = r"^\s*[+-]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"
 
 _CURRENCY = r"(?:(?:US|HK|NZ|[ACRS])?\p{Sc}|USD|EUR|GBP|CNY|RMB|JPY|CHF|INR|CAD|AUD|Rs\.?|kr\.?|zł|Kč|元|円)"
+_MULTIPLES = frozenset(("k", "K", "M", "B", "bn", "mn", "million", "billion", "千", "万", "萬", "亿", "億"))
 # Not NFKC, which would make 102 of 10².
 _LOOKALIKES = dict(
     zip(
@@ -30,6 +32,8 @@ _CONVENTIONS = {
 
 def parse_numbers(text: pl.Series, decimal: str, unit: str = "") -> Array:
     """The value of each cell, or NaN where it is not a number."""
+    if unit in _MULTIPLES:  # beside 5k, a bare 500 is on another scale
+        return np.where(text.str.contains(unit).fill_null(False), _parse_dressed(text, decimal, unit), np.nan)
     bare = text.str.replace(",", ".", literal=True) if decimal == "comma" else text
     values = bare.cast(pl.Float64, strict=False)
     hard = values.is_null() & text.is_not_null()
@@ -47,8 +51,10 @@ def _parse_dressed(text: pl.Series, decimal: str, unit: str) -> Array:
     digits = rf"(?:{whole})(?:{mark}[0-9]*)?|{mark}[0-9]+" if mark else whole
     cell = pl.first().str.replace_many(list(_LOOKALIKES), list(_LOOKALIKES.values())).str.strip_chars()
     bare = text.to_frame().select(
-        cell.str.strip_suffix(unit)
-        .str.replace(rf"^([-+(]?) ?{_CURRENCY} *", "${1}")
+        cell.str.replace(r"^=?[\"']([^\"]*?)[\"']?$", "${1}")  # the ways to make a spreadsheet keep text
+        .str.strip_suffix(unit)
+        .str.replace(r"([0-9.])[dD]([+-][0-9]+)$", "${1}e${2}")  # Fortran
+        .str.replace(rf"^([-+(]?) ?{_CURRENCY}? *", "${1}")
         .str.replace(rf" *{_CURRENCY}([-)]?)$", "${1}")
         .str.replace(r"^\((.*)\)$|^(.*[0-9])-$", "-${1}${2}")
         .str.strip_chars()

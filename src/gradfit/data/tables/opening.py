@@ -1,7 +1,7 @@
 """The two ways in: a table to fit, and new rows for a fitted model."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 from gradfit.data.block import Block
 from gradfit.data.schema import Schema
 from gradfit.data.source import Source
+from gradfit.data.tables.cells import OtherRuleError
 from gradfit.data.tables.convert import convert
 from gradfit.data.tables.files import names_files, open_files
 from gradfit.data.tables.frames import FrameTable, frame_table
-from gradfit.data.tables.matching import model_markers, model_plan
+from gradfit.data.tables.matching import model_markers, model_plan, reads_alike
 from gradfit.data.tables.options import ReadOptions
-from gradfit.data.tables.planning import Beside, Request
+from gradfit.data.tables.planning import Beside, Request, Survey
 from gradfit.data.tables.source import TableSource, planned_pieces, survey_tables
 from gradfit.data.tables.table import Chunk, Table
 from gradfit.errors import OptionError
@@ -69,16 +70,26 @@ def read_rows(
 ) -> Iterator[Rows]:
     """New rows for a model, block by block. A frame's numbers are not searched for NaN."""
     reading = reading or _DEFAULT_READING
+    if reading.totals is None and "totals" in schema.reading:
+        reading = replace(reading, totals=schema.reading["totals"])
     names = (column.name for column in schema.features) if schema.named else ()
     tables = open_tables(data, reading, names)
     markers = model_markers(schema, reading, strict)
-    plan = model_plan(tables[0], schema, reading, partial(survey_tables, tables, markers), with_target, strict)
+    survey = Survey(tables[0], partial(survey_tables, tables, markers), reading)
+    plan = model_plan(survey, schema, reading, with_target, strict)
     # A score cannot pass a NaN on as a prediction can.
     scan = tables[0].origin != "memory" or with_target
     start = 0
-    for table, own_plan, piece in planned_pieces(tables, plan, verbatim):
+    for table, _, piece in planned_pieces(tables, plan, verbatim):
         chunk = piece.load()
-        converted = convert(chunk, own_plan, scan)
+        try:
+            converted = convert(chunk, plan.within(table), scan)
+        except OtherRuleError:
+            survey.look_at(list(survey.evidence), to_the_end=True)
+            earlier, plan = plan, model_plan(survey, schema, reading, with_target, strict)
+            if not reads_alike(earlier, plan, survey):  # the rows above have already been handed on
+                raise
+            converted = convert(chunk, plan.within(table), scan)
         converted.block.start, converted.block.parsed = start, table.origin != "memory"
         start += chunk.n_rows
         yield Rows(converted.block, converted.kept, table, chunk)

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from gradfit.data.schema import Column, Kind, Schema
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import fold, relocate, tidy
+from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.table import Hint, Table
 
 Form = Literal["number", "boolean", "date", "text"]
@@ -30,6 +31,7 @@ class Field(NamedTuple):
     levels: tuple[Any, ...] | None = None
     # Whether a category's numbers came as floats, which 1.0 in a file does not say.
     floats: bool = False
+    labels: tuple[Any, ...] = ()  # a model's levels as the user wrote them
 
 
 @dataclass(slots=True)
@@ -42,6 +44,8 @@ class Plan:
     # "merge", "keep", "exact" (spaces count too), or None: merge unless case may carry meaning.
     letter_case: str | None
     strict: bool
+    # Whether the first table has semicolons, or None if the user named the decimal mark.
+    semicolons: bool | None
 
     @property
     def fields(self) -> list[Field]:
@@ -57,28 +61,35 @@ class Plan:
         return {field.position: _hint(field.rule) for field in self.fields}
 
     def within(self, table: Table) -> "Plan":
-        """The plan for a table whose columns may come in another order."""
-        if table.names == self.names:
+        """The plan for a table whose columns may come in another order, or with another separator."""
+        is_foreign = table.origin == "text" and self.semicolons not in (None, table.semicolons)
+        if table.names == self.names and not is_foreign:
             return self
-        moved = iter(relocate([field.position for field in self.fields], self.names, table))
+        positions = iter(relocate([field.position for field in self.fields], self.names, table))
+
+        def moved(field: Field) -> Field:
+            # What 1,234 meant in the first file says nothing about this one.
+            decimal = _WARY.get(field.rule.decimal, field.rule.decimal) if is_foreign else field.rule.decimal
+            return field._replace(position=next(positions), rule=field.rule._replace(decimal=decimal))
+
         return replace(
             self,
             names=table.names,
-            features=[field._replace(position=next(moved)) for field in self.features],
-            target=self.target and self.target._replace(position=next(moved)),
-            weights=self.weights and self.weights._replace(position=next(moved)),
+            features=list(map(moved, self.features)),
+            target=self.target and moved(self.target),
+            weights=self.weights and moved(self.weights),
         )
 
-    def schema(self, named: bool, missing: Any) -> Schema:
+    def schema(self, named: bool, options: ReadOptions) -> Schema:
         assert self.target is not None
         used = [*self.features, self.target]
         reading = {
             "width": len(self.names),
             "positions": [field.position for field in used],
             "rules": {field.name: _saved(field.rule) for field in used if field.rule != _USUAL},
-            "missing": None if missing is None else list(missing),
+            "missing": None if options.missing is None else list(options.missing),
             "letter_case": self.letter_case,
-        }
+        } | ({"totals": options.totals} if options.totals else {})
         return Schema(
             tuple([Column(field.name, field.kind) for field in self.features]),
             Column(self.target.name, self.target.kind),
@@ -89,6 +100,7 @@ class Plan:
 
 
 _USUAL = Rule()
+_WARY = {"point": "plain", "comma": "whole"}
 _SAVED = ("decimal", "date_order", "unit")
 
 

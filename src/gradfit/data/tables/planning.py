@@ -205,6 +205,7 @@ class Planner:
             markers_for(request.reading.missing, request.strict),
             request.reading.letter_case or ("exact" if request.strict else None),
             request.strict,
+            None if request.reading.decimal else table.semicolons,
         )
 
     def _form(self, position: int) -> Form:

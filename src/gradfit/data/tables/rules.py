@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from gradfit.data.block import MAX_LEVELS
+from gradfit.data.tables.layout import UNIT
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Form, Rule
 from gradfit.data.tables.survey import Evidence
 from gradfit.errors import DataError
 
-# Up to this many values, '4WD' and '36 months' are labels and not measurements.
+# Up to this many values, '4WD' and '1A' are labels and not measurements.
 FEW_VALUES = 8
 
 
@@ -24,7 +25,7 @@ def form_of(evidence: Evidence) -> Form:
         return "boolean"
     if 2 * counts["date"] >= present > 0:
         return "date"
-    if 2 * counts["number"] >= present or counts["distinct numbers"] > 2 * len(evidence.words):
+    if 2 * counts["number"] >= present or len(evidence.numbers) > len(evidence.words):
         return "number"
     return "number" if _unit(evidence) else "text"
 
@@ -33,7 +34,13 @@ def _unit(evidence: Evidence) -> str:
     present = evidence.counts["present"]
     for unit, count in evidence.units.most_common(1):
         varied = len(evidence.words) > FEW_VALUES or len(evidence.words) == present > 3
-        if varied and 3 * count > present and 2 * evidence.units.total() > present and len(evidence.units) < 5:
+        measures = len(unit) > 1 and len(evidence.units) == 1 and UNIT.fullmatch(unit)
+        if (
+            (varied or measures)
+            and 3 * count > present
+            and 2 * evidence.units.total() > present
+            and len(evidence.units) < 5
+        ):
             return unit
     return ""
 
@@ -44,7 +51,7 @@ def is_free_text(evidence: Evidence) -> bool:
     present = counts["present"]
     if form_of(evidence) != "text":  # such as ticket numbers, many of which have letters in them
         return distinct > 20 and 10 * distinct > present and not _unit(evidence)
-    distinct += counts["distinct numbers"]
+    distinct += len(evidence.numbers)
     return distinct > MAX_LEVELS or (distinct > 20 and 2 * distinct > present) or distinct > max(0.9 * present, 3)
 
 
@@ -85,9 +92,10 @@ def _decimal(name: str, evidence: Evidence, marks: set[str], semicolons: bool, s
         return "comma" if counts["comma"] > points else "point"
     if len(marks) == 1:
         return next(iter(marks))
-    if saved in ("point", "comma"):
+    # A model's mark settles nothing in a file whose separator speaks for the other one.
+    if saved == ("comma" if semicolons else "point"):
         return saved
-    wary = semicolons or bool(marks)
+    wary = semicolons or bool(marks) or saved == "comma"
     if doubt := doubts.get(",") or (doubts.get(".") if wary else None):
         raise DoubtError(
             f"Column {name!r} has {doubt[0]!r} in {doubt[1]}, which is ambiguous: the mark could be a "

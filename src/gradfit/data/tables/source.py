@@ -13,7 +13,7 @@ from gradfit.data.progress import announce
 from gradfit.data.schema import Description
 from gradfit.data.source import Levels, Source, T, merge_all
 from gradfit.data.tables.cells import OtherRuleError
-from gradfit.data.tables.convert import DROPPED, MISSING, convert
+from gradfit.data.tables.convert import DROPPED, MISSING, SPELLING, convert
 from gradfit.data.tables.findings import Findings, check_not_numbers
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import relocate
@@ -51,7 +51,7 @@ class TableSource(Source):
         self._findings: Findings | None = None
 
     def _adopt(self, plan: Plan) -> None:
-        self.plan, self.schema = plan, plan.schema(self.tables[0].named, self._request.reading.missing)
+        self.plan, self.schema = plan, plan.schema(self.tables[0].named, self._request.reading)
         self.close()
 
     def close(self) -> None:
@@ -144,9 +144,10 @@ class TableSource(Source):
             assert plan.target is not None
             fields = [*plan.features, plan.target]
             columns, merged = findings.labelled([*schema.features, schema.target], fields, plan)
-            for column, field in zip(columns, fields, strict=True):
-                if field.position not in self._planner.declared:
-                    check_not_numbers(column)
+            survey, spellings = self._planner.survey, findings.by_column(SPELLING)
+            for name, position, *_ in fields:
+                if name in spellings and position not in self._planner.declared | survey.settled:
+                    check_not_numbers(name, survey.evidence[position], spellings[name])
             if self._request.target is None and plan.target.rule.form == "text" and len(classes) > MOST_DEFAULT_CLASSES:
                 raise unlikely_target(plan.target.name)
             schema, notes = replace(schema, features=tuple(columns[:-1]), target=columns[-1]), notes + merged
@@ -208,7 +209,7 @@ def load_all(tables: Sequence[Table], plan: Plan, scan: bool, skip: int = 0) -> 
         chunk = piece.load()
         converted = convert(chunk, plan, scan)
         converted.block.parsed = table.origin != "memory"
-        return Loaded(converted.block, Findings.of(table, chunk, converted))
+        return Loaded(converted.block, Findings.of(table, chunk, plan, converted))
 
     jobs = (partial(load, *job) for job in islice(planned_pieces(tables, plan), skip, None))
     return (job() for job in jobs) if tables[0].origin == "memory" else _ahead(jobs)

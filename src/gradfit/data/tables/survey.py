@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gradfit.data.block import MAX_LEVELS
+from gradfit.data.source import T
 from gradfit.data.tables.cells import TRUTHS, as_words
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import fold
@@ -25,29 +26,35 @@ _has_digit = re.compile(r"\d").search
 @dataclass(slots=True)
 class Evidence:
     # Cells by what they are: "present", "number", "date", "boolean", "float"; "dressed" ones, which need more
-    # than a plain parser; those that only a "point" or a "comma" reads as a decimal mark; those that an order
-    # of day and month can read; and "distinct numbers".
+    # than a plain parser; those that only a "point" or a "comma" reads as a decimal mark; and those that an
+    # order of day and month can read.
     counts: Counter[str] = field(default_factory=Counter)
     units: Counter[str] = field(default_factory=Counter)
-    # The different cells that are neither numbers nor dates, as far as there is a use for them.
+    # The different cells that are neither numbers nor dates, and the different numbers, up to the limit on levels.
     words: set[str] = field(default_factory=set)
+    numbers: set[float] = field(default_factory=set)
     # The first cell that could be read two ways, and its place, for ",", "." and "date".
     doubts: dict[str, tuple[str, str]] = field(default_factory=dict)
     # How the column runs, if it holds whole numbers that all differ: "closely" or "loosely".
     counts_rows: str = ""
     is_text: bool = True  # False where the cells came with a type
+    first_word: str = ""  # the first cell that has no digit, and where it is
 
     def __add__(self, later: "Evidence") -> "Evidence":
-        words = self.words if len(self.words) > MAX_LEVELS else self.words | later.words
-        doubts = later.doubts | self.doubts
         return Evidence(
             self.counts + later.counts,
             self.units + later.units,
-            words,
-            doubts,
+            _some(self.words | later.words),
+            _some(self.numbers | later.numbers),
+            later.doubts | self.doubts,
             self.counts_rows,
             self.is_text,
+            self.first_word or later.first_word,
         )
+
+
+def _some(values: Iterable[T]) -> set[T]:
+    return set(islice(values, MAX_LEVELS + 1))
 
 
 def survey(chunk: Chunk, positions: Sequence[int], markers: Markers) -> list[Evidence]:
@@ -76,7 +83,7 @@ def _examine(chunk: Chunk, position: int, markers: Markers) -> Evidence:
 
     words = as_words(cells)
     repeats = np.bincount(words.codes + 1, minlength=len(words.values) + 1)[1:]
-    with_digits = []
+    with_digits, is_word = [], np.zeros(len(words.values) + 1, bool)
     for code in np.flatnonzero(repeats).tolist():
         value = words.values[code]
         if markers.hides_number(value):
@@ -87,13 +94,17 @@ def _examine(chunk: Chunk, position: int, markers: Markers) -> Evidence:
             counts["present"] += int(repeats[code])
             counts["boolean"] += int(repeats[code]) * ((key := fold(value)) in TRUTHS)
             evidence.words.add(key)
+            is_word[code] = True
+    if is_word.any():
+        row = int(is_word[words.codes].argmax())
+        evidence.first_word = f"{words.values[words.codes[row]].strip()[:80]!r} in {chunk.place(row)}"
     if with_digits:
         doubtful = _examine_digits([words.values[code] for code in with_digits], repeats[with_digits], evidence)
         for doubt, among in doubtful.items():
             if among.any():
                 row = int(np.isin(words.codes, np.array(with_digits)[among]).argmax())
                 evidence.doubts[doubt] = words.values[words.codes[row]].strip(), chunk.place(row)
-    evidence.words = set(islice(evidence.words, MAX_LEVELS + 1))
+    evidence.words = _some(evidence.words)
     return evidence
 
 
@@ -107,7 +118,9 @@ def _are_bare_numbers(text: "pl.Series", evidence: Evidence, position: int) -> b
     evidence.counts["present"] = evidence.counts["number"] = text.count()
     points = int(text.str.contains(".", literal=True).sum())
     evidence.counts["point"] = points and points - int(text.str.contains(GROUPED_BY_POINT).sum())
-    evidence.counts_rows = "" if position else _counting(numbers.drop_nulls().to_numpy())
+    present = numbers.drop_nulls().to_numpy()
+    evidence.numbers = set(present[:MAX_LEVELS].tolist())
+    evidence.counts_rows = "" if position else _counting(present)
     return True
 
 
@@ -133,7 +146,7 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
     is_date, doubtful = np.zeros(len(values), bool), {}
     count("present", repeats > 0)
     count("number", ~others)
-    counts["distinct numbers"] = int((~others).sum())
+    evidence.numbers = _some(np.unique(np.fmax(by_point, by_comma)[~others]))
     if others.any():
         is_date = ~np.isnan(parse_dates(text, ""))
         is_open = np.zeros(len(values), bool)
@@ -154,7 +167,7 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
     count("point", np.isnan(by_comma) & ~np.isnan(by_point))
     count("comma", np.isnan(by_point) & ~np.isnan(by_comma))
     count("dressed", text.str.replace(",", ".").cast(pl.Float64, strict=False).is_null().to_numpy())
-    differ, has_comma = np.abs(by_point - by_comma) > 0, text.str.contains("[,，]").to_numpy()
+    differ, has_comma = (by_point < by_comma) | (by_point > by_comma), text.str.contains("[,，]").to_numpy()
     count("grouped by point", differ & ~has_comma)
     counts["dressed"] += bool(has_comma.any() and (counts["point"] or not counts["comma"]))
     return doubtful | {",": differ & has_comma, ".": differ & ~has_comma}

@@ -19,7 +19,7 @@ import chardet
 
 from gradfit.data.tables.delimited import count_byte, decoded, find_separator, parse, records, undecodable
 from gradfit.data.tables.grid import GridTable
-from gradfit.data.tables.layout import SAMPLE_RECORDS, find_layout
+from gradfit.data.tables.layout import SAMPLE_RECORDS, find_layout, is_value
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.table import Chunk, Hint, Piece, Table
 from gradfit.errors import DataError, printable
@@ -30,6 +30,7 @@ TASK_BYTES = 64 << 20
 LONGEST_LINE = 16 << 20
 LONGEST_QUOTE = 1 << 18
 
+_WIDE_COMMA = "，"
 _ENCODINGS = ("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -48,6 +49,7 @@ class TextTable(GridTable):
     def __init__(self, path: Path, label: str, reading: ReadOptions, expected: Sequence[str]) -> None:
         self.label, self._path, self._size = label, path, path.stat().st_size
         self._range: tuple[int, int] | None = None
+        self._has_wide_commas = False
         with self._opened() as (stream, file):
             start, compressed = stream.read(HEAD_BYTES), stream is not file
         self._encoding = reading.encoding or _detect_encoding(start)
@@ -62,12 +64,24 @@ class TextTable(GridTable):
         if declared := re.match(r'"?sep=([^\w\n"]|\t)"?.*\n', text):  # Excel's way to name it
             self._separator = self._separator or declared[1]
             text, first_line = text[declared.end() :], first_line + 1
-        self._separator = self._separator or find_separator(text)
+        self._separator = self._separator or find_separator(text, expected)
+        if self._separator == "," and _WIDE_COMMA in text:
+            text = self._with_ascii_commas(text)
         sample = list(islice(records(text, self._separator, first_line), SAMPLE_RECORDS))
         super().__init__(label, find_layout(sample, label, reading, expected), sample, reading)
         self.semicolons = self._separator == ";"
         if not self._encoding.startswith("utf-8"):
             self.notes = [f"Read {label} as {self._encoding.upper()}; --encoding changes that.", *self.notes]
+
+    def _with_ascii_commas(self, text: str) -> str:
+        """A Chinese keyboard types its own comma between the fields: throughout, or only in the header."""
+        top, second, *_ = (*text.split("\n", 2), "")
+        if "," not in text and _WIDE_COMMA in top and _WIDE_COMMA in second:
+            self._has_wide_commas = True
+            return text.replace(_WIDE_COMMA, ",")
+        names, cells = top.replace(_WIDE_COMMA, ",").split(","), second.split(",")
+        is_header = len(names) == len(cells) and any(map(is_value, cells)) and not any(map(is_value, names))
+        return ",".join(names) + text[len(top) :] if is_header else text
 
     def head(self) -> tuple[Chunk, bool]:
         with closing(self._runs(HEAD_BYTES, self.layout.lines_above)) as runs:
@@ -150,6 +164,8 @@ class TextTable(GridTable):
             data = b"".join(lines)
             if is_first:
                 data, is_first = data.removeprefix(codecs.BOM_UTF8), False
+            if self._has_wide_commas:
+                data = data.replace(_WIDE_COMMA.encode(), b",")
             if b"\r" in data:
                 data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             yield data if data.endswith(b"\n") else data.removesuffix(b"\x1a") + b"\n"

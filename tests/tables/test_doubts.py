@@ -1,0 +1,111 @@
+"""What can be read in two ways, or in none, gets a message that names the cause and the flag."""
+
+import numpy as np
+import pytest
+
+import gradfit
+from gradfit.errors import DataError, GradfitError, OptionError
+
+GROUPED = 'x,y\n"1,000",1\n"2,000",2\n"4,000",4\n'
+DAYS = "day,y\n01/01/2024,1\n01/02/2024,2\n01/03/2024,3\n"
+SHOPS = "shop,x,y\nA,1,3\nB,2,5\nC,3,7\nD,4,9\nE,5,11\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "option", "theta"),
+    [
+        (GROUPED, "'1,000' in line 2.*--decimal", {"decimal": "point"}, [0, 0.001]),
+        (GROUPED, "ambiguous", {"decimal": "comma"}, [0, 1]),
+        ("x;y\n1.000;1\n2.000;2\n4.000;4\n", "--decimal", {"decimal": "comma"}, [0, 0.001]),
+        (DAYS, "'01/01/2024' in line 2.*--date-order mdy", {"date_order": "mdy"}, [-19722, 1]),
+        ("g,y\nAA,1\nAa,2\naa,4\nAA,1\nAa,2\naa,4\n", "--letter-case keep", {"letter_case": "keep"}, [1, 1, 3]),
+        ("x,y\n1,1,3\n2,5,11\n3,2,5\n", "fewer names.*--row-names", {"row_names": True}, [1, 2]),
+        ("2019,2020\n1.5,4\n2.5,6\n3,7\n", "--header", {"header": True}, [1, 2]),
+        ("0,1,2\n1.5,0,4\n2.5,1,6\n3,0,7\n1,1,3\n", "--no-header", {"header": True}, [1, 2, 0]),
+        (SHOPS + "Total,20,41\n", "line 7.*does not add up.*--totals keep", {"totals": "keep"}, [1, 2]),
+        (SHOPS + "Min,1,3\nMax,5,12\n", "2 rows.*--totals drop", {"totals": "drop"}, [1, 2]),
+        (SHOPS.replace("C,", "Subtotal,3,8\nC,") + "Total,15,35\n", "--totals drop", {"totals": "drop"}, [1, 2]),
+        ("x,y\n1,2\n2,4\n3,6\n4,8\n10,20\n", "last row.*--totals keep", {"totals": "keep"}, [0, 2]),
+        ("x,y\n1,3\n2,5\nn.d.,6\n3,7\n", "--missing", {"missing": ["n.d."]}, [1, 2]),
+        ("x,y\n1,3\n2,5\n3+,6\n1,3\n", "--categories", {"categories": "x"}, [3, 2, 3]),
+    ],
+)
+def test_a_doubt_and_the_flag_that_settles_it(write, text, message, option, theta):
+    with pytest.raises(DataError, match=message):
+        gradfit.fit(write(text))
+    np.testing.assert_allclose(gradfit.fit(write(text), **option).theta, theta, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y\n1,2\n2,3\nabout 3,5\n4,4\n", "'x' has 'about 3' in line 4"),
+        ("x,y\n1,2\n2,3\n3,five\n4,4\n", "'y' has 'five' in line 4"),
+        ("x,y\n1,1.5\n2,2.5\n3,n.d.\n4,n.d.\n5,n.d.\n", "'y' has 'n.d.' in line 4"),
+        ("x,y\nnil,2\n2,3\n3,5\n4,4\n", "'x' has 'nil' in line 2"),
+        ('Title\n\nn,x,y\n"a\nb",1,2\n\n# note\nc,2,3\nd,3,5\ne,4,oops\n', "'oops' in line 10"),
+        ("x,y\n1,2\n2,3\n3,5\nx,y\n4,4\n", "'x' in line 5"),
+        ("x,y\n1,2\n2,3\ninf,5\n", "infinity in line 4"),
+        ("x,y\n1,2\n2,3\n3,1,500\n4,4\n", "Line 4 .* has 3 fields"),
+        ("x y z\n1 2 3\n2 3\n3 1 5\n4 4 4\n", "Line 3 .* has 2 fields"),
+        ('g,y\na,2\nb,3\n"a,5\nb,4\na,1\n', "Cannot split line 4"),
+        ('x,y\n1.5,2\n2.5,3\n"3,5",5\n', "'3,5' in line 4"),
+        ("x,y\n$1,2\n$2,3\n€3,5\n", "mixes"),
+        ("x,y\n1k,2\n2k,3\n3k,5\n4k,1\n500,4\n5k,2\n6k,2\n7k,2\n8k,2\n9k,2\n", "'500' in line 6.*in 'k'"),
+        ("d,y\n2024-01-01,2\n2024-02-30,3\n2024-03-01,5\n", "'2024-02-30' in line 3.*not a date"),
+        ("x,x,y\n1,2,3\n2,3,5\n", "all called 'x'"),
+        ("x,y\n1,\n,2\n", "every row has a missing cell"),
+        ("y\n1\n2\n", "no feature"),
+        ("x,y\n", "no rows"),
+        ("", "no rows"),
+        ("x,name\n" + "".join(f"{n},n{n}a\n" for n in range(30)), "--target"),
+        (",".join(["1"] * 20_001), "20,000 fields"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_refusal_names_its_cause(write, text, message):
+    with pytest.raises(DataError, match=message):
+        gradfit.fit(write(text))
+
+
+def test_a_wrong_name_or_path_gets_the_nearest(write):
+    path = write("distance,accuracy\n1,2\n2,3\n")
+    with pytest.raises(DataError, match="Did you mean 'accuracy'"):
+        gradfit.fit(path, "acuracy")
+    with pytest.raises(DataError, match=f"Did you mean '{path.name}'"):
+        gradfit.fit(path.with_suffix(".cvs"))
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"decimal": "dot"},
+        {"encoding": "base64"},
+        {"separator": ";;"},
+        {"skip": -1},
+        {"header": "yes"},
+        {"features": ["x", "x"]},
+        {"features": "y"},
+        {"target": "y", "weights": "y"},
+        {"target": [1, 2]},
+    ],
+)
+def test_bad_options(write, option):
+    with pytest.raises(OptionError):
+        gradfit.fit(write("x,y\n1,2\n2,3\n"), **option)
+
+
+def test_a_message_cannot_drive_the_terminal(write):
+    with pytest.raises(GradfitError) as caught:
+        gradfit.fit(write("x\x1b[2J,y\n1,2\n2,3\n\x1b[31mred,5\n"))
+    assert str(caught.value).isprintable()
+
+
+def test_one_file_does_not_settle_the_marks_of_another(write):
+    points, commas = write("x,y\n1.5,2\n2.5,3\n"), write("x;y\n1,250;2\n2,125;3\n")
+    with pytest.raises(DataError, match="'1,250' in line 2"):
+        gradfit.fit([points, commas])
+    with pytest.raises(DataError, match="--decimal"):
+        gradfit.fit(points).predict(commas)
+    with pytest.raises(DataError, match="--decimal"):
+        gradfit.fit(write("x;y\n1,5;2\n2,5;3\n")).predict(write("x,z\n1.250,a\n"))

@@ -1,0 +1,179 @@
+"""Files read block by block give the answer of the same rows in memory."""
+
+import io
+
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.api as sm
+
+import gradfit
+from gradfit.data.progress import watcher
+from gradfit.data.tables import batches, source, text
+from gradfit.errors import DataError
+
+N = 1500
+
+
+@pytest.fixture(params=[700, 9000, 1 << 20])
+def pieces(request, monkeypatch):
+    """Small pieces, a head that shows little of the file, and nothing kept for a later pass."""
+    monkeypatch.setattr(text, "PIECE_BYTES", request.param)
+    monkeypatch.setattr(text, "HEAD_BYTES", 600)
+    monkeypatch.setattr(batches, "PIECE_CELLS", request.param // 4)
+    monkeypatch.setattr(batches, "HEAD_ROWS", 20)
+    monkeypatch.setattr(source, "KEPT_BYTES", 4000)
+
+
+@pytest.fixture(scope="module")
+def frame():
+    random = np.random.default_rng(1)
+    x, row = np.sort(random.uniform(0, 10, N)), np.arange(N)
+    return pl.DataFrame(
+        {
+            "x": x,
+            "flat": np.where(row < N // 2, 0, random.normal(size=N)),
+            "empty": pl.Series(np.where(row < 200, np.nan, random.normal(size=N)), nan_to_null=True),
+            "group": np.where(row >= N - 8, "a late one", random.choice(["b", "c"], N)),
+            "kind": np.where((row > N - 40) & (row % 2 == 0), "a", random.choice(["p", "q"], N)),
+            "y": np.sin(x) + random.normal(size=N),
+        }
+    )
+
+
+@pytest.fixture(params=["csv", "parquet", "lazy"])
+def stored(request, frame, tmp_path):
+    if request.param == "lazy":
+        return frame.lazy()
+    getattr(frame, f"write_{request.param}")(tmp_path / "table")
+    return tmp_path / "table"
+
+
+def least_squares(columns, y):
+    return sm.OLS(np.asarray(y), sm.add_constant(np.column_stack(columns).astype(float))).fit()
+
+
+def test_degree_8_on_sorted_rows(pieces, frame, stored):
+    fit, peer = gradfit.fit(stored, features="x", degree=8), np.polynomial.Chebyshev.fit(frame["x"], frame["y"], 8)
+    np.testing.assert_allclose(fit.predict(stored), peer(frame["x"].to_numpy()), atol=1e-10)
+
+
+def test_columns_that_change_late(pieces, frame, stored):
+    fit, kept = gradfit.fit(stored, features=["x", "flat", "empty", "group"]), frame.drop_nulls()
+    peer = least_squares([*kept["x", "flat", "empty"], kept["group"] == "b", kept["group"] == "c"], kept["y"])
+    np.testing.assert_allclose([fit.theta, fit.stderr], [peer.params, peer.bse], atol=1e-10)
+    assert fit.as_json()["missing_by_column"] == {"empty": 200}
+
+
+@pytest.mark.parametrize("pieces", [9000], indirect=True)
+def test_a_class_that_appears_late(pieces, frame, stored):
+    fit = gradfit.fit(stored, "kind", features="y")
+    X = sm.add_constant(frame["y"].to_numpy())
+    peer = sm.MNLogit(frame["kind"].to_numpy(), X).fit(disp=False, tol=1e-12)
+    np.testing.assert_allclose(fit.predict_proba(frame), peer.predict(X), atol=1e-7)
+
+
+def test_files_with_their_columns_in_other_orders(pieces, frame, tmp_path):
+    frame = frame["x", "group", "y"]
+    frame[:500].write_csv(tmp_path / "part 1.csv")
+    frame[:0].write_csv(tmp_path / "part 2.csv")
+    frame[500:900, ::-1].rename(str.upper).write_csv(tmp_path / "part 3.csv", separator="\t")
+    frame[900:]["y", "x", "group"].with_columns(more=1).write_parquet(tmp_path / "part 4.parquet")
+    peer = least_squares([frame["x"], frame["group"] == "b", frame["group"] == "c"], frame["y"])
+    for files in (tmp_path, str(tmp_path / "part*"), sorted(tmp_path.iterdir())):
+        np.testing.assert_allclose(gradfit.fit(files).theta, peer.params, atol=1e-10)
+
+
+def test_an_empty_first_file(write):
+    fit = gradfit.fit([write("x,y\n"), write("x,y\n1,3\n2,5\n")])
+    np.testing.assert_allclose(fit.theta, [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("separator", "early", "late", "value"),
+    [
+        (",", "{}", "2.5", 2.5),
+        (";", "{}", "2,5", 2.5),
+        (";", "{}", "2.5", 2.5),
+        ("\t", "{}", "2,5", 2.5),
+        (",", "{}", '"1,234.5"', 1234.5),
+        (",", "{}", "$7", 7),
+        (",", "{}", "50%", 0.5),
+        (";", "0,{:03}e3", "1.234,5", 1234.5),
+    ],
+)
+def test_a_form_of_number_that_appears_late(pieces, write, separator, early, late, value):
+    x, y = [*range(400), value], np.arange(401) % 7
+    cells = [*map(early.format, range(400)), late]
+    path = write(f"x{separator}y\n" + "".join(f"{a}{separator}{b}\n" for a, b in zip(cells, y, strict=True)))
+    fit = gradfit.fit(path)
+    np.testing.assert_allclose(fit.theta, np.polyfit(x, y, 1)[::-1], rtol=1e-9)
+    plain = gradfit.fit(pl.DataFrame({"x": [0, 1], "y": [0, 1]}))
+    np.testing.assert_allclose(plain.predict(path), x, atol=1e-9)
+
+
+def test_a_late_row_settles_the_order_of_day_and_month(pieces, write):
+    path = write("day,y\n" + "01/02/1970,31\n02/02/1970,32\n" * 200 + "13/02/1970,43\n")
+    np.testing.assert_allclose(gradfit.fit(path).theta, [0, 1], atol=1e-9)
+
+
+def test_a_category_that_looks_like_one_number_is_the_same_in_any_pieces(pieces, write):
+    path = write("g,y\n" + ",1\n" * 300 + "0,1\nlow,2\nhigh,4\nlow,2\n" * 300)
+    assert gradfit.fit(path).terms == ["intercept", "g=high", "g=low"]
+
+
+def test_words_first_and_numbers_later_are_not_categories(pieces, write):
+    path = write("x,y\n" + "pending,1\n" * 100 + "".join(f"{n % 5},{n}\n" for n in range(300)))
+    with pytest.raises(DataError, match="'x' has 'pending' in line 2"):
+        gradfit.fit(path)
+
+
+@pytest.mark.parametrize("row", ["a,{},1\n", '"a\nb",{},1\n', "a,{},1\r\n\r\n"])
+def test_a_bad_cell_deep_in_a_later_file(pieces, write, row):
+    good = "g,x,y\n" + "".join(map(row.format, range(500)))
+    bad = write(good + "a,1O,1\n" + row.format(3))
+    with pytest.raises(DataError, match=f"'1O' in line {good.count(chr(10)) + 1} of .*{bad.name}"):
+        gradfit.fit([write(good), bad])
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_a_character_cut_by_the_end_of_the_head(pieces, write, shift):
+    fit = gradfit.fit(write(f"城市{'x' * shift},价格\n" + "北京北京北京,1\n上海上海上海,2\n" * 100))
+    assert (fit.terms[1][-2:], fit.notes) == ("北京", ())
+
+
+@pytest.mark.parametrize("pieces", [9000], indirect=True)
+def test_a_pipe_serves_a_second_pass(pieces, frame, monkeypatch):
+    frame = frame.select("x", high=pl.col("y") > 0)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(frame.write_csv().encode())))
+    peer = sm.Logit(frame["high"].to_numpy(), sm.add_constant(frame["x"].to_numpy())).fit(disp=False)
+    np.testing.assert_allclose(gradfit.fit("-").theta, peer.params, rtol=1e-7)
+
+
+def test_a_well_conditioned_fit_reads_a_large_file_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "KEPT_BYTES", 0)
+    monkeypatch.setattr(text, "PIECE_BYTES", 1 << 20)
+    pl.DataFrame(np.random.default_rng(2).normal(size=(300_000, 4)).round(3)).write_csv(tmp_path / "table.csv")
+    shares = []
+    token = watcher.set(lambda task, done, total: shares.append(done) if task in ("Reading", "Examining") else None)
+    try:
+        gradfit.fit(tmp_path / "table.csv")
+    finally:
+        watcher.reset(token)
+    assert len(shares) > 3
+    assert shares == sorted(shares)
+    assert shares.count(1) == 1
+
+
+def test_mini_batches_need_the_rows_to_fit_in_memory(pieces, frame, stored, monkeypatch):
+    options = {"features": "x", "batch_size": 100, "stop": "never", "max_iter": 3}
+    np.testing.assert_allclose(gradfit.fit(stored, **options).theta, gradfit.fit(frame, **options).theta)
+    monkeypatch.setattr(source, "GATHERED_BYTES", 1000)
+    with pytest.raises(DataError, match="Mini-batches need the rows in memory"):
+        gradfit.fit(stored, **options)
+
+
+def test_predict_does_not_change_its_reading_midway(pieces, write):
+    fit = gradfit.fit(write("x\ty\n1.5\t1\n2.5\t2\n"))
+    with pytest.raises(DataError, match="--decimal comma"):
+        fit.predict(write("x\ty\n" + "1.250\t1\n" * 200 + "2,5\t1\n" * 400))
