@@ -83,7 +83,8 @@ def write_rows(file: IO[bytes], frame: "pl.DataFrame", separator: str, on_screen
     frame = frame.with_columns(pl.when(is_formula).then("'" + text).otherwise(text).name.keep())
     if on_screen:
         frame = frame.with_columns(text.str.replace_all(r"\p{Cc}", " "))  # they could drive the terminal
-    file.write(frame.write_csv(include_header=False, separator=separator).encode())
+    empty = '""' if frame.width == 1 else ""  # most readers skip a blank line
+    file.write(frame.write_csv(include_header=False, separator=separator, null_value=empty).encode())
 
 
 def write_names(file: IO[bytes], names: Sequence[str], separator: str) -> None:

@@ -50,7 +50,7 @@ def predict(
     fitted = gradfit.load(model).model
     on_screen = output is None and sys.stdout.isatty()
 
-    n_rows = n_complete = n_outside = 0
+    n_rows = n_complete = n_totals = n_outside = 0
     echoed: list[str] | None = None
     with whole_output(output) as file, progress_bar():
         for rows in read_rows(paths, fitted.schema, reading=reading, verbatim=echo):
@@ -61,11 +61,14 @@ def predict(
             frame = _results(fitted, rows, interval, level).select(_echo(rows, echoed))
             write_rows(file, frame, separator, on_screen)
             n_rows, n_complete = n_rows + rows.chunk.n_rows, n_complete + rows.block.n_rows
+            n_totals += len(rows.chunk.totals)
             n_outside += fitted.count_outside(rows.block) if rows.block.n_rows else 0
         if not n_rows:
             raise DataError(f"There are no rows in {printable(files[0])}. Give at least one.")
-    if n_complete < n_rows:
-        say(f"Rows with no prediction, as a cell is missing: {n_rows - n_complete:,} of {n_rows:,}.")
+    if n_incomplete := n_rows - n_complete - n_totals:
+        say(f"Rows with no prediction, as a cell is missing: {n_incomplete:,} of {n_rows:,}.")
+    if n_totals:
+        say(f"Rows with no prediction, as they are labelled as totals: {n_totals:,}; --totals keep predicts them.")
     if n_outside:
         say(f"Rows outside the fitted range, where a prediction is less sure: {n_outside:,} of {n_rows:,}.")
 
@@ -106,10 +109,7 @@ def _echo(rows: "Rows", names: list[str]) -> list[Any]:
 
     table, cells = rows.table, rows.verbatim().get_columns() if names else []
     if table.names != names and table.named:
-        finder, absent = (
-            Finder(table),
-            pl.Series([None], dtype=pl.String).new_from_index(0, rows.chunk.n_rows),
-        )
+        finder, absent = Finder(table), pl.repeat(None, rows.chunk.n_rows, dtype=pl.String, eager=True)
         cells = [next((cells[position] for position in finder.matches(name)), absent) for name in names]
     return [*(_writable(column).alias(str(number)) for number, column in enumerate(cells)), pl.all()]
 

@@ -1,5 +1,6 @@
 """Rows that stay on a Dask cluster: the workers measure them, and merge their results in a tree."""
 
+import asyncio
 import operator
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -80,6 +81,7 @@ def connected(address: str) -> Iterator[None]:
         raise OptionError(_INSTALL) from None
     shown = printable(address)
     try:
+        asyncio.run(_greet(address))
         client = Client(address, timeout=PATIENCE)
     except (OSError, ValueError, TypeError) as error:
         raise OptionError(
@@ -99,6 +101,16 @@ def connected(address: str) -> Iterator[None]:
                 "Every worker that took up one piece of the table died. Give the workers more memory, and "
                 "see their logs."
             ) from error
+
+
+async def _greet(address: str) -> None:
+    """A client would wait for ever at a port that accepts it and then says nothing, as a web server does."""
+    from distributed import Security
+    from distributed.comm.core import connect
+
+    async with asyncio.timeout(PATIENCE):
+        channel = await connect(address, **Security().get_connection_args("client"))
+        await channel.close()
 
 
 def _task(function: Callable[..., Any], *arguments: Any) -> Any:

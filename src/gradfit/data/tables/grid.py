@@ -28,6 +28,9 @@ class GridTable(Table):
         self.names, self.named, self.unnamed = layout.names, layout.named, layout.unnamed
         self.notes = list(layout.notes)
 
+    def place(self, line: int) -> str:
+        return f"line {line} of {self.label}"
+
 
 class GridChunk(Chunk):
     """Rows in a frame whose columns are called by the numbers of their fields."""
@@ -42,7 +45,7 @@ class GridChunk(Chunk):
         return polars_cells(column)
 
     def place(self, row: int) -> str:
-        return f"line {self._line_of(row)} of {self._table.label}"
+        return self._table.place(self._line_of(row))
 
     def verbatim(self) -> pl.DataFrame:
         return self._frame[list(map(str, self._table.layout.fields))]

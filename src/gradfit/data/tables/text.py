@@ -83,6 +83,10 @@ class TextTable(GridTable):
         is_header = len(names) == len(cells) and any(map(is_value, cells)) and not any(map(is_value, names))
         return ",".join(names) + text[len(top) :] if is_header else text
 
+    def place(self, line: int) -> str:
+        start = self._range[0] if self._range else 0
+        return f"line {line} after byte {start:,} of {self.label}" if start else super().place(line)
+
     def head(self) -> tuple[Chunk, bool]:
         with closing(self._runs(HEAD_BYTES, self.layout.lines_above)) as runs:
             data, first_line, _ = next(runs, _Run(b"", 1, 1))
