@@ -87,6 +87,9 @@ def test_it_opens_on_the_answer_and_on_plain_descent(open_report, example, golf)
         np.testing.assert_allclose(line["y"], intercept + slope * np.array(line["x"]), atol=0.02)
 
     page.check("#raw")
+    page.fill("#time", "0")
+    settle(page)
+    assert "off the chart" in page.inner_text("#view .note")  # the line starts at 0, far below the rows
     for panel in ("contour", "surface"):
         grid = traces(page, panel)[0]
         row, column = np.unravel_index(np.argmin(grid["z"]), np.shape(grid["z"]))
@@ -100,7 +103,7 @@ def test_it_opens_on_the_users_own_run(open_report, example):
     np.testing.assert_allclose(traces(page, "cost")[2]["y"], example("diverged").history.cost, rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["polynomial", "columns", "three classes"])
+@pytest.mark.parametrize("name", ["polynomial", "columns", "boundary"])
 def test_each_control_changes_the_view(open_report, name):
     page = open_report(name)
     assert unchanged_by(page, lambda: page.fill("#time", "2")) == {"diagnosis"}
@@ -153,6 +156,8 @@ def test_names_stay_text_and_the_page_fits_a_phone(open_report, example):
     assert page.text_content("#view .xtitle") == schema.features[0].name
     assert page.text_content("#view .ytitle") == schema.target.name
     assert schema.features[0].name in page.inner_text("#update")
+    in_3d = page.eval_on_selector("#surface .plot", "plot => plot.layout.scene.yaxis.title.text")
+    assert in_3d == schema.features[0].name.replace("<", "<\u200b")
     assert page.locator("b").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 

@@ -1,4 +1,5 @@
 import io
+import os
 import pickle
 import warnings
 
@@ -148,7 +149,7 @@ def test_names_are_never_read_as_mathematics(table, ax):
 
 def test_chinese_names_find_a_font(golf, ax):
     if lettering._family_with(frozenset("距离")) is None:
-        pytest.skip("no font with Chinese characters is installed")
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no font with Chinese characters is installed")
     with warnings.catch_warnings(action="error"):  # Matplotlib warns of each missing glyph
         plot.fit(gradfit.fit(golf.rename({"distance": "距离"})), ax).figure.savefig(io.BytesIO())
     assert ax.get_xlabel() == "距离"

@@ -17,6 +17,7 @@ from gradfit.pictures.rows import target_of
 Term = str | int
 
 _PIECE_CELLS = 1 << 16
+_HIGHEST_COST = 1e300
 # For a cost that reads rows: how many scores a whole grid may take.
 _MOST_GRID_SCORES = 2e7
 
@@ -215,4 +216,5 @@ def cost_surface(plane: Plane, reach: Array, side: int = 100) -> Surface:
     """The cost on a side x side grid, one of whose points is the plane's centre."""
     x, y = plane.centre[:, None] + reach[:, None] * (np.arange(side) - side // 2) / ((side - 1) // 2)
     positions = np.array([np.tile(x, side), np.repeat(y, side)])
-    return Surface(x, y, plane.costs(positions).reshape(side, side))
+    costs = np.fmin(plane.costs(positions), _HIGHEST_COST)  # far from a diverged run's optimum, they overflow
+    return Surface(x, y, costs.reshape(side, side))

@@ -101,7 +101,7 @@ class _Atlas:
         with np.errstate(all="ignore"):
             pose = _pose(self.view, self.view.values(run.coefficients(entries)))
         return {
-            "rate": "" if offer.optimizer == "lbfgs" else f"{fit.learning_rate:.3g}",
+            "rate": "" if offer.optimizer == "lbfgs" else format(float(f"{fit.learning_rate:.3g}"), "g"),
             "tag": offer.tag,
             "races": offer.races,
             "is_first": offer is next(one for one in self.offers if one.optimizer == offer.optimizer),
@@ -157,8 +157,8 @@ def _updates(run: Run, entries: Array) -> dict[str, Any]:
     after = np.minimum(before + 1, len(run.step) - 1)
     gradient, theta = free_part(run.fit.history.gradient, run.theta.shape[1]), run.theta[:, :_WRITTEN_TERMS]
     numbers = np.stack([theta[before], gradient[before, :_WRITTEN_TERMS], theta[after] - theta[before], theta[after]])
-    # Rounding noise beside the real entries is shown as the 0 that a hand calculation gives.
-    numbers[abs(numbers) < 1e-14 * abs(numbers).max(axis=(0, 2), keepdims=True)] = 0.0
+    if run.scale:  # where all have one size, rounding noise is shown as the 0 that a hand calculation gives
+        numbers[abs(numbers) < 1e-14 * abs(numbers).max(axis=(0, 2), keepdims=True)] = 0.0
     tuning, options = origin_of(run.fit).tuning, run.fit.options
     is_plain = tuning and (tuning.optimizer, tuning.schedule, tuning.batch_size) == ("gd", "constant", None)
     is_plain = is_plain and not options.l1 and (run.step[after] - run.step[before] <= 1).all()
@@ -172,14 +172,15 @@ def _updates(run: Run, entries: Array) -> dict[str, Any]:
 
 def _pose(view: View, values: Array) -> dict[str, Any]:
     """The view's moving values, (frame, mark, probe), as origin + unit * small whole numbers that compress well."""
-    origin, unit = 0.0, 1.0
+    origin, unit, is_off_chart = 0.0, 1.0, np.zeros(len(values), bool)
     if isinstance(view, Boundary):
         values = _near_the_boundary(values.reshape(*values.shape[:2], len(view.y), -1))
     else:
         low, high = getattr(view.backdrop, view.moving).span
         origin, unit = (low + high) / 2, (high - low) / (400 if isinstance(view, Agreement) else 2000)
+        is_off_chart = ~(values.min(axis=(1, 2)) <= high) | ~(values.max(axis=(1, 2)) >= low)
     counts = np.clip(np.nan_to_num((values - origin) / unit), -30_000, 30_000).round().astype(np.int16)
-    return {"origin": origin, "unit": unit, "counts": counts}
+    return {"origin": origin, "unit": unit, "counts": counts, "is_off_chart": is_off_chart.astype(np.int16)}
 
 
 def _near_the_boundary(leads: Array) -> Array:

@@ -16,11 +16,14 @@ function element(tag, text = "", className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
 }
 
+function shortened(text, most) {
+  const letters = [...text];
+  return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
+}
+
 // Plotly reads tags and entities in its labels.
 function literal(text, most = 48) {
-  const letters = [...text];
-  const shown = letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
-  return shown.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  return shortened(text, most).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
 function faded(colour, opacity) {
@@ -50,7 +53,8 @@ function traceOf(mark, chart) {
     }
     case "band": {
       const outline = { x: [...x, ...[...x].reverse()], y: [...y, ...[...mark.z].reverse()] };
-      return { type: "scatter", ...outline, mode: "none", fill: "toself", fillcolor: faded(color, opacity), hoverinfo: "skip" };
+      const fillcolor = faded(color, opacity);
+      return { type: "scatter", ...outline, mode: "none", fill: "toself", fillcolor, hoverinfo: "skip" };
     }
     case "region":
       return {
@@ -59,7 +63,8 @@ function traceOf(mark, chart) {
       };
     case "relief": {
       const size = 1 / palette.n_levels;
-      return { ...contour, colorscale: RELIEF, contours: { start: size, end: 1 - size / 2, size }, line: { color: "white", width: 0.9 } };
+      const contours = { start: size, end: 1 - size / 2, size };
+      return { ...contour, contours, colorscale: RELIEF, line: { color: "white", width: 0.9 } };
     }
   }
 }
@@ -74,6 +79,7 @@ function axisOf(axis, hasGrid) {
     ...(axis.kind === "count" && span && span[1] < 7 && { dtick: 1 }),
     showgrid: hasGrid, gridcolor: palette.rule, zeroline: false, showline: true, linecolor: AXIS_LINE,
     ticks: "outside", ticklen: 3, tickcolor: AXIS_LINE, exponentformat: "power", automargin: true,
+    minorloglabels: "complete",
     fixedrange: true, // so that a finger on a chart still scrolls the page
   };
 }
@@ -97,7 +103,8 @@ function caption(id, chart) {
   const figure = byId(id);
   figure.querySelector("h3").textContent = chart.title;
   figure.querySelector(".note").textContent = chart.note;
-  figure.querySelector(".legend").replaceChildren(...chart.marks.filter((mark) => mark.label).map((mark) => legendEntry(mark)));
+  const named = chart.marks.filter((mark) => mark.label);
+  figure.querySelector(".legend").replaceChildren(...named.map((mark) => legendEntry(mark)));
   const plot = figure.querySelector(".plot");
   plot.setAttribute("aria-label", `${chart.title}: ${chart.y.label} against ${chart.x.label}`);
   return plot;

@@ -67,15 +67,16 @@ function showStandings() {
   if (!state.isRace) return;
   const racers = Object.values(atlas().ladders).flatMap((rungs) => rungs.filter((one) => one.races));
   const paths = scene().marks.filter((mark) => mark.kind === "path");
-  byId("standings").replaceChildren(...paths.map((path, at) => legendEntry(path, `${racers[at].label}: ${racers[at].outcome}`)));
+  const entries = paths.map((path, at) => legendEntry(path, `${racers[at].label}: ${racers[at].outcome}`));
+  byId("standings").replaceChildren(...entries);
 }
 
 function showRun() {
   byId("optimizer").value = state.optimizer;
   byId(state.units).checked = true;
   Object.assign(byId("race"), { checked: state.isRace, disabled: !atlas().race || !ladder().some((one) => one.races) });
-  const followed = state.isRace ? `Each optimizer runs at its own rate. The fit and the update follow ${state.optimizer}. ` : "";
-  byId("diagnosis").textContent = followed + rung().diagnosis;
+  const followed = `Each optimizer runs at its own rate. The fit and the update follow ${state.optimizer}. `;
+  byId("diagnosis").textContent = (state.isRace ? followed : "") + rung().diagnosis;
   byId("diagnosis").dataset.status = rung().status;
   byId("rule").textContent = `${state.optimizer}: ${descent.rules[state.optimizer]}`;
   showRate();

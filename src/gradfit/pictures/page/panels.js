@@ -29,7 +29,8 @@ function showView({ pose }, frame) {
   const restored = (counts) =>
     Array.isArray(counts) ? counts.map(restored) : Float64Array.from(counts, (count) => pose.origin + pose.unit * count);
   const moved = marks.map((mark, at) => ({ ...mark, [part]: restored(pose.counts[frame][at]) }));
-  return draw("view", { ...descent.view, marks: [...descent.view.marks, ...moved] });
+  const note = `${descent.view.note} ${pose.is_off_chart[frame] ? "The fit is off the chart at this step." : ""}`;
+  return draw("view", { ...descent.view, note, marks: [...descent.view.marks, ...moved] });
 }
 
 function solidTrace(mark, chart, ceiling) {
@@ -68,9 +69,9 @@ function showSurface(atlas, { chart, heights }, scene, frames) {
     showscale: false, opacity: 0.75, hoverinfo: "skip", lighting: { ambient: 0.85, diffuse: 0.25, specular: 0 },
     contours: { x: quiet, y: quiet, z: { ...quiet, show: true, color: "#7F9DB9", width: 1 } },
   };
-  // In 3-D, Plotly reads tags again after it has decoded the entities; an invisible space breaks them.
+  // In 3-D, Plotly reads tags but not entities, so an invisible space breaks the tags.
   const side = (label) => ({
-    title: { text: literal(label.replaceAll("<", "<\u200b"), 22), font: { size: 11, color: palette.ink } },
+    title: { text: shortened(label, 22).replaceAll("<", "<\u200b"), font: { size: 11, color: palette.ink } },
     tickfont: { size: 9 }, nticks: 4, gridcolor: palette.rule, zeroline: false, showspikes: false, exponentformat: "e",
   });
   const layout = {
@@ -81,7 +82,8 @@ function showSurface(atlas, { chart, heights }, scene, frames) {
       aspectmode: "manual", aspectratio: { x: 1, y: 1, z: 0.7 }, camera: { eye: eye(), center: { x: 0, y: 0, z: -0.2 } },
     },
   };
-  return Plotly.react(plot, [ground, ...[minimum, ...paths].map((mark) => solidTrace(mark, chart, ceiling))], layout, CONFIG);
+  const lying = [minimum, ...paths].map((mark) => solidTrace(mark, chart, ceiling));
+  return Plotly.react(plot, [ground, ...lying], layout, CONFIG);
 }
 
 function written(value, digits = 4) {
@@ -94,7 +96,7 @@ function showUpdate(atlas, rung, frame) {
   const { steps, costs, numbers, change } = rung.update;
   const [from, to] = steps[frame];
   const panel = byId("update");
-  panel.querySelector("h3").textContent = `The update from ${rung.step_name} ${from} to ${to}`;
+  panel.querySelector("h3").textContent = to ? `The update from ${rung.step_name} ${from} to ${to}` : "No step to show";
   byId("change").textContent = change;
   // A name has a row of its own, so that a long one leaves the numbers their room.
   const rows = atlas.terms.flatMap((term, at) => {
