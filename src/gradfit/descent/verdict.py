@@ -88,7 +88,13 @@ def _narrowness(walk: Walk) -> str:
     if not landscape.scale:
         return f"the raw columns are badly scaled or correlated ({number}), which scale=True would ease"
     faster = "'auto'" if walk.tuning.optimizer == "lbfgs" else "'lbfgs' or 'auto'"
-    return f"the columns are strongly correlated ({number}), which the optimizer {faster} would overcome"
+    # A rare or well-separated class narrows a logistic valley too, however unrelated the columns are.
+    cause = (
+        "the cost is far flatter one way than another"
+        if landscape.problem.classes
+        else "the columns are strongly correlated"
+    )
+    return f"{cause} ({number}), which the optimizer {faster} would overcome"
 
 
 def _out_of_steps(walk: Walk) -> str:
@@ -149,7 +155,8 @@ def _steps(count: int, epochs: bool = False) -> str:
 
 def _count(number: float) -> str:
     if number < 1e9:
-        return f"{float(f'{number:.2g}'):,.0f}"
+        unit = 10 ** max(len(str(math.ceil(number))) - 2, 0)
+        return f"{math.ceil(number / unit) * unit:,}"  # upwards, so that it is more than the steps already taken
     return f"{number:.0e}" if number < math.inf else "1e+15 or more"
 
 
