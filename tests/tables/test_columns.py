@@ -135,3 +135,8 @@ def test_a_model_remembers_the_order_of_day_and_month(write):
 def test_one_column_of_decimal_commas(write):
     fit = gradfit.fit(write("floor area;y\n1,5;3\n2,5;5\n"))
     np.testing.assert_allclose(fit.predict(write("Floor area\n0,5\n\n1 000,25\n")), [1, np.nan, 2000.5])
+
+
+def test_a_first_row_of_dashes_is_a_row(write):
+    path = write("x,y\n--,--\n1,3\n2,5\n")
+    np.testing.assert_allclose(gradfit.fit(path).predict(path), [np.nan, 3, 5])

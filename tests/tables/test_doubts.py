@@ -23,6 +23,7 @@ SHOPS = "shop,x,y\nA,1,3\nB,2,5\nC,3,7\nD,4,9\nE,5,11\n"
         ("2019,2020\n1.5,4\n2.5,6\n3,7\n", "--header", {"header": True}, [1, 2]),
         ("0,1,2\n1.5,0,4\n2.5,1,6\n3,0,7\n1,1,3\n", "--no-header", {"header": True}, [1, 2, 0]),
         (SHOPS + "Total,20,41\n", "line 7.*does not add up.*--totals keep", {"totals": "keep"}, [1, 2]),
+        (SHOPS + "Average,3,1\n", "does not add up", {"totals": "drop"}, [1, 2]),
         (SHOPS + "Min,1,3\nMax,5,12\n", "2 rows.*--totals drop", {"totals": "drop"}, [1, 2]),
         (SHOPS.replace("C,", "Subtotal,3,8\nC,") + "Total,15,35\n", "--totals drop", {"totals": "drop"}, [1, 2]),
         ("x,y\n1,2\n2,4\n3,6\n4,8\n10,20\n", "last row.*--totals keep", {"totals": "keep"}, [0, 2]),
@@ -109,3 +110,8 @@ def test_one_file_does_not_settle_the_marks_of_another(write):
         gradfit.fit(points).predict(commas)
     with pytest.raises(DataError, match="--decimal"):
         gradfit.fit(write("x;y\n1,5;2\n2,5;3\n")).predict(write("x,z\n1.250,a\n"))
+
+
+def test_a_model_refuses_a_unit_that_it_was_not_fitted_in(write):
+    with pytest.raises(DataError, match="'1k' in line 2"):
+        gradfit.fit(write("x,y\n1000,2\n2000,3\n")).predict(write("x\n1k\n2k\n3k\n4k\n"))

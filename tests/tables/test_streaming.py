@@ -177,3 +177,9 @@ def test_predict_does_not_change_its_reading_midway(pieces, write):
     fit = gradfit.fit(write("x\ty\n1.5\t1\n2.5\t2\n"))
     with pytest.raises(DataError, match="--decimal comma"):
         fit.predict(write("x\ty\n" + "1.250\t1\n" * 200 + "2,5\t1\n" * 400))
+
+
+def test_a_column_of_dates_that_is_empty_for_whole_pieces(pieces, write):
+    fit = gradfit.fit(write("day,y\n" + ",1\n" * 900 + "1970-01-02,3\n1970-01-03,5\n"))
+    np.testing.assert_allclose(fit.theta, [1, 2])
+    assert np.isnan(fit.predict(write("day,y\n,1\n"))).all()

@@ -24,6 +24,8 @@ def parse_dates(text: pl.Series, order: str) -> Array:
     The order settles only what a cell leaves open: a month's name or a leading year of four digits does not
     need it. Without an order, such open cells are not dates.
     """
+    if text.is_empty():  # np.select can crash the interpreter on empty arrays
+        return np.empty(0)
     parts = text.str.strip_chars().str.to_lowercase().str.extract_groups(_DATE).struct.unnest()
 
     def number(name: str) -> Array:

@@ -141,7 +141,7 @@ class PandasTable(FrameTable):
 
     def matrix(self) -> Array | None:
         # pandas has no public way to ask whether to_numpy() would copy.
-        blocks = getattr(getattr(self.frame, "_mgr", None), "blocks", ())
+        blocks: Any = getattr(getattr(self.frame, "_mgr", None), "blocks", ())
         if len(blocks) == 1 and isinstance(blocks[0].dtype, np.dtype) and blocks[0].dtype.kind in "iuf":
             return self.frame.to_numpy()  # type: ignore[no-any-return]
         return None

@@ -88,7 +88,9 @@ def find_layout(records: Sequence[Record], label: str, reading: ReadOptions, exp
     else:
         data = [record for record in rows if record.line > header.line]
         top, lines_above = header, header.last_line
-        lines_above += any(record.line == lines_above + 1 and record.is_rule for record in filled)
+        # Dashes alone may as well be a row of missing cells, and are read as one.
+        below = next((record for record in filled if record.line == lines_above + 1), header)
+        lines_above += below.is_rule and not (below.cells[0] and all(map(search.markers.hides_word, below.cells)))
         if len(data) > 1 and search.is_units(data[0]):
             notes.append(f"Skipped line {data[0].line} of {label}, which holds units and no data.")
             lines_above = data.pop(0).last_line

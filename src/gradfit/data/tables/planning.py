@@ -75,7 +75,7 @@ class Survey:
                     self._reading,
                     marks,
                     table.semicolons,
-                    saved.get(p, Rule()),
+                    saved.get(p),
                 )
                 for p, form in forms.items()
             }

@@ -72,16 +72,18 @@ def rule_for(
     reading: ReadOptions,
     marks: set[str],
     semicolons: bool,
-    saved: Rule,
+    saved: Rule | None,
 ) -> Rule:
     """The user's word comes first, then the column's own cells, then its table's, then a model's rule."""
+    # A model fitted on bare numbers cannot know what 5k or 5 lb is worth.
+    saved = Rule(unit=_unit(evidence)) if saved is None else saved
     if form == "date":
         return Rule(form, date_order=reading.date_order or _date_order(name, evidence, saved.date_order))
     if form != "number":
         return Rule(form)
     decimal = reading.decimal or _decimal(name, evidence, marks, semicolons, saved.decimal)
     bare = not evidence.counts["dressed"] and not evidence.words
-    return Rule(form, decimal, unit=saved.unit or _unit(evidence), bare=bare)
+    return Rule(form, decimal, unit=saved.unit, bare=bare)
 
 
 def _decimal(name: str, evidence: Evidence, marks: set[str], semicolons: bool, saved: str) -> str:

@@ -71,7 +71,7 @@ class Totals(NamedTuple):
         # Total is also a company. A row that lacks a number would be left out whatever it is.
         if len(self.labelled) and not np.isnan(self.labelled).any():
             sums, means = _matches(self.labelled, self.sums, self.n_rows)
-            if not (sums | means).any():
+            if not (sums.any() or means.all()):
                 return f"The row in {self.place} is labelled as a total, but does not add up the others"
         return ""
 
