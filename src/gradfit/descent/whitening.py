@@ -12,7 +12,7 @@ from gradfit.descent.problem import Problem
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.types import EPSILON, Array
 
-# The rounding in a sum over the rows, as a share of its terms' size. Mostly 1 or 2 EPSILON; up to 8 where values repeat.
+# A sum's rounding, as a share of its terms' size: mostly 1 or 2 EPSILON, and up to 8 where values repeat.
 SUM_ROUNDING = 8 * EPSILON
 # At this size a careful look at the rows costs less than the rest of the call.
 TINY_CELLS = 1 << 13

@@ -1,0 +1,63 @@
+"""Classification, and sparse data."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression, Ridge
+
+import gradfit
+from benchmarks import peers, simulated
+from benchmarks.race import Race
+from benchmarks.simulated import shape
+
+_SPARSE = (200_000, 100_000, 20)
+_STRENGTH = 1.0  # scikit-learn's default alpha and C
+
+
+def races():
+    for n_rows, n_columns, n_classes, target in [(10**6, 20, 2, 5), (300_000, 100, 2, 3), (300_000, 20, 5, 3)]:
+        for skewed in (False, True):
+            name = f"{n_classes} classes, {shape(n_rows, n_columns)}" + ", badly scaled" * skewed
+            yield name, partial(dense, n_rows, n_columns, n_classes, target, skewed)
+    for n_rows, n_columns, n_classes in [
+        (100, 3, 2), (200, 3, 2), (200, 3, 3), (10**4, 3, 2), (10**4, 17, 2), (10**4, 17, 4), (10**4, 130, 2),
+        (50_000, 17, 2), (10**6, 3, 2), (10**6, 17, 3), (10**6, 130, 2), (10**7, 3, 2),
+    ]:  # fmt: skip
+        target = 2 if n_rows >= 10**6 else 1
+        yield f"{n_classes} classes, {shape(n_rows, n_columns)}", partial(dense, n_rows, n_columns, n_classes, target)
+    yield f"sparse ridge, {shape(*_SPARSE[:2])}", sparse_ridge
+    yield f"sparse logistic, {shape(*_SPARSE[:2])}", sparse_logistic
+
+
+def dense(n_rows, n_columns, n_classes, target, skewed=False):
+    X = simulated.regression(n_rows, n_columns)[0]
+    y = simulated.labels(X, n_classes)
+    X = simulated.badly_scaled(X) if skewed else X
+    others, error = peers.logistic(X, y)
+    return Race(lambda: gradfit.GDClassifier().fit(X, y), others, target, error)
+
+
+def sparse_ridge():
+    X, y = simulated.sparse(*_SPARSE)
+
+    def scikit(solver):
+        return lambda tol: Ridge(_STRENGTH, solver=solver, tol=tol).fit(X, y)
+
+    error = simulated.distance_from(scikit("sparse_cg")(1e-13), X)
+    others = peers.loosest({f"Ridge, {solver}": scikit(solver) for solver in ("sparse_cg", "lsqr")}, error)
+    ours = gradfit.GDRegressor(l2=_STRENGTH / len(y), scale=False, tol=1e-6)
+    return Race(lambda: ours.fit(X, y), others, 2, error)
+
+
+def sparse_logistic():
+    X, scores = simulated.sparse(*_SPARSE)
+    y = (scores > np.median(scores)).astype(int)
+
+    def scikit(solver):
+        return lambda tol: LogisticRegression(C=1 / _STRENGTH, solver=solver, tol=tol, max_iter=1000).fit(X, y)
+
+    error = simulated.distance_from(scikit("newton-cg")(1e-14), X)
+    fits = {f"LogisticRegression, {solver}": scikit(solver) for solver in ("newton-cg", "lbfgs")}
+    others = peers.loosest(fits, error, 10.0 ** -np.arange(6, 14))
+    ours = gradfit.GDClassifier(l2=_STRENGTH / len(y), scale=False, tol=1e-6)
+    return Race(lambda: ours.fit(X, y), others, 2, error)

@@ -1,0 +1,116 @@
+"""Predicting, choosing a degree, adding rows and saving."""
+
+import pickle
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, SGDRegressor
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+
+import gradfit
+from benchmarks import simulated
+from benchmarks.race import Race
+from benchmarks.simulated import count, difference_from, shape
+
+SIZES = [(100, 3), (100, 130), (10**4, 3), (10**4, 17), (10**4, 130), (10**5, 3), (10**6, 17), (10**6, 130), (10**7, 3)]
+
+
+def races():
+    for n_columns in (1, 10):
+        yield f"predict, {shape(5 * 10**6, n_columns)}", partial(predict, 5 * 10**6, n_columns, 1, 2)
+    yield "predict, degree 5, 5M points", partial(predict, 5 * 10**6, 1, 5, 10)
+    for size in SIZES:
+        yield f"predict, {shape(*size)}", partial(predict, *size, 1, 1)
+    for n_rows in (100, 10**4, 10**6):
+        yield f"predict, degree 3, {shape(n_rows, 5)}", partial(predict, n_rows, 5, 3, 1)
+        yield f"predict, pandas, {shape(n_rows, 17)}", partial(predict, n_rows, 17, 1, 1, pd.DataFrame)
+        for method, n_classes in [("predict", 2), ("predict_proba", 2), ("predict_proba", 4)]:
+            name = f"{method}, {n_classes} classes, {shape(n_rows, 17)}"
+            yield name, partial(classify, n_rows, 17, n_classes, method)
+        yield f"prediction intervals, {shape(n_rows, 17)}", partial(intervals, n_rows, 17)
+        yield f'degree="auto", {count(n_rows)} points', partial(degree, n_rows, 20 if n_rows >= 10**6 else 2)
+        yield f"partial_fit, 10 chunks of {shape(n_rows, 17)}", partial(chunks, n_rows, 17)
+    for n_columns in (3, 130):
+        yield f"save and load, {n_columns} columns", partial(save_and_load, n_columns)
+
+
+def predict(n_rows, n_columns, degree, target, form=np.asarray):
+    X, y = simulated.regression(max(n_rows, 1000), n_columns)
+    X = form(X)
+    if isinstance(X, pd.DataFrame):
+        X = X.add_prefix("c")
+    theirs = LinearRegression() if degree == 1 else make_pipeline(PolynomialFeatures(degree), LinearRegression())
+    ours, theirs, X = (
+        gradfit.GDRegressor(degree=degree).fit(X[:1000], y[:1000]),
+        theirs.fit(X[:1000], y[:1000]),
+        X[:n_rows],
+    )
+    others = {"LinearRegression": partial(theirs.predict, X)}
+    return Race(partial(ours.predict, X), others, target, difference_from(theirs.predict(X)))
+
+
+def classify(n_rows, n_columns, n_classes, method):
+    X = simulated.regression(max(n_rows, 5000), n_columns)[0]
+    few, y, X = X[:5000], simulated.labels(X[:5000], n_classes), X[:n_rows]
+    ours = getattr(gradfit.GDClassifier().fit(few, y), method)
+    theirs = getattr(LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(few, y), method)
+    return Race(partial(ours, X), {"LogisticRegression": partial(theirs, X)}, 1, difference_from(theirs(X)))
+
+
+def intervals(n_rows, n_columns):
+    X, y = simulated.regression(n_rows, n_columns)
+    design = sm.add_constant(X)
+    ours, theirs = gradfit.fit(X, y), sm.OLS(y, design).fit()
+    others = {"statsmodels": lambda: theirs.get_prediction(design).conf_int(obs=True)}
+    return Race(lambda: ours.predict(X, "prediction")[:, 1:], others, 2, difference_from(others["statsmodels"]()))
+
+
+def degree(n_rows, target):
+    """The answer is the cross-validated error at degree 2, which differs a little with the folds."""
+    x, y = simulated.curve(n_rows)
+    pipeline = make_pipeline(PolynomialFeatures(include_bias=False), Ridge(0.0, solver="cholesky"))
+    search = GridSearchCV(
+        pipeline,
+        {"polynomialfeatures__degree": range(1, 11)},
+        cv=KFold(5, shuffle=True, random_state=0),
+        scoring="neg_mean_squared_error",
+    )
+    others = {"GridSearchCV": lambda: -search.fit(x[:, None], y).cv_results_["mean_test_score"][1]}
+    error = difference_from(np.polyfit(x, y, 2, full=True)[1] / n_rows)
+    return Race(lambda: gradfit.fit(x, y, degree="auto").degree_scores[1].validation, others, target, error, 0.2)
+
+
+def chunks(n_rows, n_columns):
+    X, y = simulated.regression(10 * n_rows, n_columns)
+
+    def feed(estimator):
+        for first in range(0, len(X), n_rows):
+            estimator.partial_fit(X[first : first + n_rows], y[first : first + n_rows])
+        return estimator
+
+    error = simulated.distance_from(simulated.least_squares(X, y), X)
+    others = {"SGDRegressor": lambda: feed(SGDRegressor())}
+    return Race(lambda: feed(gradfit.GDRegressor()), others, 2 if n_rows >= 10**6 else 1, error, 1e-10)
+
+
+def save_and_load(n_columns):
+    """statsmodels is the peer whose saved model, like gradfit's, can still give intervals."""
+    X, y = simulated.regression(1000, n_columns)
+    ours, theirs = gradfit.fit(X, y), sm.OLS(y, sm.add_constant(X)).fit()
+    folder = tempfile.TemporaryDirectory()
+
+    def our_trip():
+        ours.save(Path(folder.name, "model.json"))
+        return gradfit.load(Path(folder.name, "model.json"))
+
+    def their_trip():
+        theirs.save(Path(folder.name, "model.pickle"))
+        return pickle.loads(Path(folder.name, "model.pickle").read_bytes()).params
+
+    return Race(our_trip, {"statsmodels, pickle": their_trip}, 1, simulated.distance_from(theirs.params, X))

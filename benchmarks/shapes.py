@@ -1,0 +1,89 @@
+"""Fits of other sizes, layouts and types."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
+
+import gradfit
+from benchmarks import peers, simulated
+from benchmarks.race import Race
+from benchmarks.simulated import shape
+
+
+def _nearly_dependent(X):
+    X[:, -1] = X[:, 0] + X[:, 1] + 1e-5 * X[:, -1]
+    return X
+
+
+FORMS = {
+    "Fortran order": np.asfortranarray,
+    "strided view": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    "float32": lambda X: X.astype(np.float32),
+    "integers": lambda X: (100 * X).astype(np.int64),
+    "pandas": lambda X: pd.DataFrame(X).add_prefix("c"),
+    "Polars": lambda X: pl.DataFrame(X, orient="row"),
+    "badly scaled": simulated.badly_scaled,
+    "nearly dependent": _nearly_dependent,
+}
+
+
+def races():
+    for n_rows in (100, 1000, 10**4, 10**5, 10**6, 10**7):
+        for n_columns in (3, 17, 130):
+            if n_columns < n_rows and n_rows * n_columns < 10**9:
+                yield f"fit, {shape(n_rows, n_columns)}", partial(line, n_rows, n_columns)
+    for n_rows in (100, 10**4, 10**6):
+        for name, form in FORMS.items():
+            yield f"fit, {name}, {shape(n_rows, 17)}", partial(line, n_rows, 17, form)
+        yield f"fit, weights, {shape(n_rows, 17)}", partial(line, n_rows, 17, weighted=True)
+        yield f"fit, degree 3, {shape(n_rows, 5)}", partial(cubic, n_rows)
+        yield f"fit, two categories, {shape(n_rows, 5)}", partial(categories, n_rows)
+
+
+def _against(n_rows, others):
+    """Small fits are held to scikit-learn, and large ones to twice the speed of any peer."""
+    if n_rows >= 10**6:
+        return others, 2
+    return {name: peer for name, peer in others.items() if "LinearRegression" in name}, 1
+
+
+def line(n_rows, n_columns, form=np.asarray, weighted=False):
+    X, y = simulated.regression(n_rows, n_columns)
+    X, weights = form(X), np.random.default_rng(2).uniform(0.5, 2, n_rows) if weighted else None
+    error = simulated.distance_from(simulated.least_squares(np.asarray(X), y, weights), np.asarray(X))
+    others, target = _against(n_rows, peers.linear(X, y, weights))
+    return Race(lambda: gradfit.GDRegressor().fit(X, y, weights), others, target, error, 1e-8)
+
+
+def cubic(n_rows):
+    X, y = simulated.regression(n_rows, 5)
+    powers = PolynomialFeatures(3, include_bias=False)
+    return _expanded(X, y, gradfit.GDRegressor(degree=3), powers, "PolynomialFeatures")
+
+
+def categories(n_rows):
+    X, y = simulated.regression(n_rows, 3)
+    generator, frame = np.random.default_rng(2), pd.DataFrame(X).add_prefix("c")
+    for name, n_levels in [("region", 4), ("shop", 12)]:
+        codes = generator.permutation(n_rows) % n_levels
+        frame[name] = pd.Series([f"{name} {code:02}" for code in range(n_levels)]).take(codes).to_numpy()
+        y = y + codes
+    encoder = OneHotEncoder(drop="first", sparse_output=False)
+    columns = make_column_transformer(("passthrough", [0, 1, 2]), (encoder, ["region", "shop"]))
+    return _expanded(frame, y, gradfit.GDRegressor(), columns, "OneHotEncoder")
+
+
+def _expanded(X, y, ours, expansion, name):
+    terms = expansion.fit_transform(X)
+    error = simulated.distance_from(simulated.least_squares(terms, y), terms)
+    lasts = {"LinearRegression": LinearRegression(), "Ridge": Ridge(0.0, solver="cholesky")}
+    others = {
+        f"{name}, {last}": lambda last=last: make_pipeline(expansion, lasts[last]).fit(X, y)[-1] for last in lasts
+    }
+    return Race(lambda: ours.fit(X, y), *_against(len(y), others), error, 1e-8)
