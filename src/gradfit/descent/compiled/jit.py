@@ -12,7 +12,8 @@ from gradfit.maths import losses, rules, terms
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_SETTINGS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Kernels allocate nothing, so they can do without reference counts, which cost more than a row's arithmetic.
+_SETTINGS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def inlined(function: F) -> F:
