@@ -72,6 +72,11 @@ def test_a_weighted_polynomial_with_categories(client, frame, spread):
     assert (fit.n_rows, fit.rows_dropped) == (N - 2, 2)
 
 
+def test_the_folds_are_those_in_memory(client, frame, spread):
+    scores = [gradfit.fit(table, "y", features=["x"], degree="auto").degree_scores for table in (spread, frame)]
+    np.testing.assert_allclose(*([score.validation for score in found] for found in scores), rtol=1e-9)
+
+
 def test_logistic_loss(client, frame, spread):
     fit = gradfit.fit(spread[["g", "x"]], spread["sign"])
     peer = smf.logit("plus ~ g + x", frame.assign(plus=1 * (frame.y > 0))).fit(disp=False)

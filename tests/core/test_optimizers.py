@@ -81,10 +81,10 @@ def test_each_rule_step_for_step(name, loss):
 def test_mini_batches_epoch_for_epoch(name, loss, batch_size):
     X, y = small_table(loss)
     fit = gradfit.fit(X, y, max_iter=3, batch_size=batch_size, random_state=7, **options_for(name))
-    reference, theta, order, rng = Reference(name), np.zeros(4), np.arange(44), np.random.default_rng(7)
+    reference, theta, rng = Reference(name), np.zeros(4), np.random.default_rng(7)
     for found in fit.history.theta:
         np.testing.assert_allclose(found, theta, atol=1e-9)
-        rng.shuffle(order)
+        order = rng.permutation(44)
         for rows in np.split(order, range(batch_size, 44, batch_size)):
             gradient = row_gradients(theta, X[rows], y[rows], loss).sum(axis=0) / batch_size
             theta = theta - 0.05 * reference.direction(gradient)

@@ -42,6 +42,7 @@ def test_a_version_1_file_opens():
     new = pd.DataFrame({"Kind": ["B", "a"], "x": [2.5, 10]})
     np.testing.assert_allclose(loaded.predict(new, "confidence")[:, 0], [15.25, 121])
     assert (loaded.n_rows, loaded.rss) == (20, pytest.approx(5))
+    assert loaded.stderr[2] == pytest.approx((5 / 16 * (1 / 10 + 1 / 10)) ** 0.5)  # two balanced groups of ten
 
 
 @pytest.mark.parametrize(

@@ -135,8 +135,8 @@ def test_the_keyboard_reaches_every_control(open_report):
     settle(page)
     before = page.locator("#surface .plot").screenshot()
     page.press("#turn", "End")
-    settle(page)
-    assert page.locator("#surface .plot").screenshot() != before
+    # The camera glides, so the picture changes some frames after the page has settled.
+    assert any(page.locator("#surface .plot").screenshot() != before for _ in range(100))
 
 
 def test_play_runs_the_timeline_and_pause_holds_it(open_report):

@@ -18,6 +18,8 @@ _COPIED_CELLS = 1 << 20
 
 
 class ArraySource(Source):
+    holds_rows = True
+
     def __init__(self, block: Block, schema: Schema, all_dense: bool = False) -> None:
         """`all_dense` hands sparse columns out as dense ones, a few rows at a time, as powers need."""
         if not block.n_rows:

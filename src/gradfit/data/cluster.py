@@ -44,6 +44,7 @@ FAN_IN = 8
 PATIENCE = 5  # seconds, for a scheduler to answer and again for its first worker to join
 
 _INSTALL = "A cluster needs Dask, which is not installed. Run: pip install 'gradfit[dask]'"
+_ROWS_IN_PART = "rows in part"  # with the part's number, a key of the tally
 
 
 def open_dask(data: Any, target: Any, features: Any, weights: Any, *, loss: str, reading: ReadOptions) -> Source:
@@ -119,22 +120,22 @@ def _task(function: Callable[..., Any], *arguments: Any) -> Any:
     return delayed(function, pure=False, traverse=False)(*arguments)
 
 
-def _fold(job: Callable[[Any], T | None], parts: Sequence[Any], merge: Callable[[T, T], T]) -> T | None:
-    """`merge` of what `job` makes of each part, all on the workers and in the order of the parts."""
+def _fold(job: Callable[[int, Any], T | None], parts: Sequence[Any], merge: Callable[[T, T], T]) -> T | None:
+    """`merge` of what `job` makes of each part and its number, all on the workers and in the order of the parts."""
     from dask.delayed import delayed
 
     announce("Working on the cluster", 0, None)
     # As nodes of the graph, the functions and what they carry are sent once, and not with each task.
     shared_job, shared_merge = (delayed([work], traverse=False, pure=False) for work in (job, merge))
-    results = [_task(_run, shared_job, part) for part in parts]
+    results = [_task(_run, shared_job, number, part) for number, part in enumerate(parts)]
     while len(results) > 1:
         groups = (results[at : at + FAN_IN] for at in range(0, len(results), FAN_IN))
         results = [_task(_merge, shared_merge, *group) for group in groups]
     return results[0].compute() if results else None
 
 
-def _run(job: list[Callable[[Any], T]], part: Any) -> T:
-    return job[0](part)
+def _run(job: list[Callable[[int, Any], T]], number: int, part: Any) -> T:
+    return job[0](number, part)
 
 
 def _merge(merge: list[Callable[[T, T], T]], *results: T | None) -> T | None:
@@ -166,12 +167,9 @@ class _ClusterSource(TableSource):
 
     def __init__(self, tables: Sequence[Table], request: Request, parts: Sequence[Any]) -> None:
         self._parts, self._is_frame = parts, tables[0].origin == "memory"
-        super().__init__(tables, request)
+        super().__init__(tables, request, is_local=False)
 
-    def _holds_rows(self) -> bool:
-        return False
-
-    def _over_parts(self, job: Callable[[Table], T | None], merge: Callable[[T, T], T]) -> T | None:
+    def _over_parts(self, job: Callable[[int, Table], T | None], merge: Callable[[T, T], T]) -> T | None:
         try:
             return _fold(job, self._parts, merge)
         except DataError:
@@ -192,21 +190,29 @@ class _ClusterSource(TableSource):
         return super()._survey(positions, False)
 
     def _pass(self, measure: Callable[[Block], T], merge: Callable[[Part, Part], Part]) -> Part | None:
-        return self._over_parts(partial(_measure_part, self.plan, measure, merge), merge)
+        # The first pass counts each part's rows, so that in later ones a row falls in the fold it would in memory.
+        counts = [self._findings.tally[_ROWS_IN_PART, n] if self._findings else 0 for n in range(len(self._parts))]
+        return self._over_parts(partial(_measure_part, self.plan, measure, merge, [0, *accumulate(counts)]), merge)
 
 
-def _survey_head(positions: Sequence[int], markers: Markers, table: Table) -> list[Evidence] | None:
+def _survey_head(positions: Sequence[int], markers: Markers, _: int, table: Table) -> list[Evidence] | None:
     return survey_tables([table], markers, positions, False)[0] if table.head()[0].n_rows else None
 
 
-def _survey_part(names: list[str], positions: Sequence[int], markers: Markers, table: Table) -> list[Evidence] | None:
+def _survey_part(
+    names: list[str], positions: Sequence[int], markers: Markers, _: int, table: Table
+) -> list[Evidence] | None:
     return merge_all(survey_pieces(names, positions, markers, table), add_surveys)
 
 
 def _measure_part(
-    plan: Plan, measure: Callable[[Block], Any], merge: Callable[[Part, Part], Part], table: Table
-) -> Part | None:
-    return merge_all(measure_all(load_all([table], plan, scan=True), measure), merge)
+    plan: Plan, measure: Callable[[Block], Any], merge: Callable[[Part, Part], Part], starts: list[int], number: int,
+    table: Table,
+) -> Part | None:  # fmt: skip
+    part = merge_all(measure_all(load_all([table], plan, scan=True), measure, starts[number]), merge)
+    if part is not None:
+        part.findings.tally[_ROWS_IN_PART, number] = part.findings.n_rows
+    return part
 
 
 class _ArraySource(Source):
@@ -260,7 +266,7 @@ def _array_part(classify: bool, start: int, X: Any, y: Any, weights: Any = None)
     return replace(block, start=start).with_positive_weights()
 
 
-def _measure_array(schema: Schema, measure: Callable[[Block], T], block: Block) -> T | None:
+def _measure_array(schema: Schema, measure: Callable[[Block], T], _: int, block: Block) -> T | None:
     try:
         return measure(block) if block.n_rows else None
     except NotFiniteError:

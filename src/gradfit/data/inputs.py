@@ -28,7 +28,7 @@ def is_table(data: Any) -> bool:
     if arrays.is_sparse_matrix(data):  # one kind of which is a dictionary
         return False
     return isinstance(data, str | os.PathLike | dict) or any(
-        hasattr(type(data), name) for name in ("columns", "column_names")
+        hasattr(type(data), name) for name in ("columns", "column_names", "readline")
     )
 
 

@@ -18,6 +18,8 @@ class Source(ABC):
 
     # Names and kinds are settled before the first pass; levels only by `describe`.
     schema: Schema
+    # Whether the rows lie in this process's memory.
+    holds_rows = False
 
     @abstractmethod
     def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:

@@ -1,25 +1,21 @@
-"""`auto` on logistic loss: start from the optimum of a subsample, then take Newton steps on all the rows."""
+"""`auto` on logistic loss: start from a subsample's optimum and curvature, and end with Newton steps."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from gradfit.data.arrays import ArraySource
-from gradfit.data.block import Block
-from gradfit.descent import passes
 from gradfit.descent.curvature import MatrixCurvature
-from gradfit.descent.loop import Stopping, descend, follow
-from gradfit.descent.newton import Newton, arrive
+from gradfit.descent.newton import Newton, QuasiNewton, arrive, backtrack
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.separation import find_split, splitting_terms
+from gradfit.descent.subsample import Subsample
 from gradfit.descent.whitening import Whitening, whiten
-from gradfit.maths.penalty import Penalty
-from gradfit.maths.types import Array, norm
+from gradfit.maths.types import Array, dot, norm
 
 TOL = 1e-8
-_THINNING = 11  # a prime, so that rows which alternate by class do not fall in step with it
+# From this many coefficients, a pass for the curvature costs as much as two for the gradient.
+_MANY = 40
 # Past this, the columns are correlated enough to be whitened before any step is taken.
 _CORRELATED = 1e3
 
@@ -61,6 +57,9 @@ class _Descent:
         l1 = self.penalty.l1 if problem.options.l1 else None
         self.newton = Newton(self.objective, problem.tol(TOL), l1, norm if whitening is None else self._scaled_norm)
         self.split: Array | None = None
+        # Steps that need only the gradient, for as long as they close in quickly.
+        self.quasi: QuasiNewton | None = None
+        self.last_length = math.inf
         # A Newton step that changes no row's score by as much as 1 proves that an optimum exists: the
         # residuals that it predicts keep their signs and balance exactly, which no split would allow.
         least_share = max((problem.survey.least_weight or 1.0) / problem.sums.weight, 1e-14)
@@ -79,22 +78,37 @@ class _Descent:
         if problem.options.start is not None:
             return self._walked(problem.start(problem.scaled))
         prior, prior_cost = _prior(problem)
-        assert problem.rows is not None
-        if not self.objective.is_small and not problem.is_wide:
-            in_one_piece = problem.survey.n_blocks == 1
-            few = problem.rows.gather()[::_THINNING] if in_one_piece else problem.survey.sample
-            assert few is not None
-            guess = self._walked(_subsample_optimum(problem, few, prior, self.penalty))
+        subsample = Subsample.of(problem, self.penalty)
+        if subsample is not None:
+            guess = self._walked(subsample.optimum(prior))
+            # Only the error rule is sure to go on until the curvature has been measured.
+            options = problem.options
+            may_wait = options.stop == "error" and options.max_iter is None and not options.l1
+            if may_wait and len(guess) >= _MANY and problem.is_one_block and not self.objective.is_small:
+                self._guess_curvature(subsample)
             if self.objective(guess)[0] < prior_cost:
                 return guess
+            self.quasi, self.objective.with_hessian = None, True
         return self._walked(prior)
 
+    def _guess_curvature(self, subsample: Subsample) -> None:
+        hessian = subsample.curvature()
+        if self.whitening is not None:
+            rotation = np.kron(np.eye(self.problem.n_free), self.whitening.rotation)
+            hessian = rotation.T @ hessian @ rotation
+        if (guess := MatrixCurvature(hessian)).flatness < 1e8:
+            self.quasi, self.objective.with_hessian = QuasiNewton(self.objective, 1.0, guess.inverse_root), False
+
     def error(self, theta: Array, gradient: Array) -> float:
+        if self.quasi is not None:
+            return math.inf
         error = self.newton.error(theta, gradient)
         return error if error >= self.newton.tol or self.newton.distance(theta, gradient) < self.proof else math.inf
 
     def step(self, number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
         objective = self.objective
+        if self.quasi is not None:
+            return self._quasi_step(self.quasi, theta, cost, gradient)
         if not self.problem.penalised and self.split is None:
             self.split = find_split(objective, theta, None)
             if self.split is None:
@@ -108,6 +122,19 @@ class _Descent:
             objective.row_by_row |= self.whitening is not None and curvature.flatness > 1e5
         return self.newton(number, theta, cost, gradient)
 
+    def _quasi_step(self, quasi: QuasiNewton, theta: Array, cost: float, gradient: Array) -> Array:
+        """The last one lands where the true curvature is measured, since nothing is claimed without that."""
+        step = quasi.full_step(theta, gradient)
+        length = self.newton.scaled_norm(step) / max(self.newton.scaled_norm(theta), 1.0)
+        shrinkage, self.last_length = length / self.last_length, length
+        is_near = length * (shrinkage or 0.1) < self.newton.tol / 2
+        if is_near or not shrinkage < 0.3:
+            self.quasi, self.objective.with_hessian = None, True
+        landed = backtrack(self.objective, theta, cost, step, dot(gradient, step))
+        if landed is None:
+            self.quasi, self.objective.with_hessian = None, True
+        return theta.copy() if landed is None else landed
+
 
 def _prior(problem: Problem) -> tuple[Array, float]:
     """The best fit with no columns, and its cost."""
@@ -118,25 +145,6 @@ def _prior(problem: Problem) -> tuple[Array, float]:
     logs = np.log(shares)
     theta[:, 0] = logs - logs.mean() if problem.n_free == len(logs) else logs[1:] - logs[0]
     return theta.ravel(), float(-shares @ logs)
-
-
-def _subsample_optimum(problem: Problem, few: Block, prior: Array, penalty: Penalty) -> Array:
-    """A rough optimum. A weak ridge holds back the coefficients of categories that the subsample hardly has."""
-    assert problem.rows is not None
-    scaled, start = problem.scaled, prior
-    if few.n_rows < 10 * len(prior):
-        return prior
-    if few.n_rows * scaled.basis.size >= 2 * passes.SMALL_CELLS:
-        start = _subsample_optimum(problem, few[::_THINNING], prior, penalty)
-    ridge = np.where(scaled.kept < scaled.basis.n_polynomial, 0.01, scaled.factor**2 + 0.01) / few.n_rows
-    rough = replace(penalty, l2=penalty.l2 + np.tile(ridge, problem.n_free))
-    objective = RowCost(problem, scaled, rough, ArraySource(few, problem.rows.schema))
-    objective.with_hessian = True
-    # There is no use in coming closer than the subsample's own noise.
-    newton = Newton(objective, 2 * math.sqrt(len(prior) / few.n_rows), rough.l1 if problem.options.l1 else None)
-    steps, _ = follow(descend(objective, newton, start), Stopping("error", newton.tol, 10), newton.distance)
-    _, theta, _, gradient = steps[-1]
-    return theta + newton.full_step(theta, gradient)
 
 
 def _unwhitened(optimum: Optimum, whitening: Whitening, n_free: int) -> Optimum:

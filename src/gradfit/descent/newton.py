@@ -12,7 +12,10 @@ from gradfit.descent.objectives import Quadratic, RowCost
 from gradfit.descent.problem import Optimum, Problem, Status
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.penalty import least_subgradient
+from gradfit.maths.rules import lbfgs_direction
 from gradfit.maths.types import Array, dot, norm
+
+_LBFGS_MEMORY = 10
 
 
 class Newton:
@@ -73,6 +76,31 @@ class Newton:
         if self.l1 is not None:
             promise += dot(self.l1, np.abs(theta + step) - np.abs(theta))
         return backtrack(self.objective, theta, cost, step, promise)
+
+
+class QuasiNewton:
+    """L-BFGS: a guess at the curvature, corrected by how the gradient changed over recent steps."""
+
+    def __init__(self, objective: Objective, first_rate: float = 1.0, inverse_root: Array | None = None) -> None:
+        """The guess is 1 / `first_rate` in every direction, after whitening with `inverse_root`."""
+        self.objective, self.first_rate, self.inverse_root = objective, first_rate, inverse_root
+        self._root = None if inverse_root is None else np.linalg.inv(inverse_root)
+        self._pairs: list[tuple[Array, Array]] = []
+        self._last: tuple[Array, Array] | None = None
+
+    def full_step(self, theta: Array, gradient: Array) -> Array:
+        """To be asked once for each theta."""
+        if self._root is not None and self.inverse_root is not None:
+            theta, gradient = self._root.dot(theta), gradient.dot(self.inverse_root)
+        if self._last is not None and dot(s := theta - self._last[0], y := gradient - self._last[1]) > 0:
+            self._pairs = [*self._pairs[1 - _LBFGS_MEMORY :], (s, y)]
+        self._last = theta, gradient
+        step: Array = lbfgs_direction(gradient, self._pairs, self.first_rate)
+        return step if self.inverse_root is None else self.inverse_root.dot(step)
+
+    def __call__(self, number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
+        step = self.full_step(theta, gradient)
+        return backtrack(self.objective, theta, cost, step, dot(gradient, step))
 
 
 def backtrack(objective: Objective, theta: Array, cost: float, step: Array, promise: float) -> Array | None:

@@ -58,6 +58,11 @@ class Problem:
         return self.sums.gram is None or size > 5000 or size > max(self.sums.n_rows * self.n_free, 1000)
 
     @property
+    def is_one_block(self) -> bool:
+        """Whether all the rows are at hand, with no copy to make and no file to parse."""
+        return self.rows is not None and self.rows.holds_rows and self.survey.n_blocks == 1
+
+    @property
     def loose_intercepts(self) -> slice | None:
         """The intercepts, where every class has one: adding the same number to them all changes nothing."""
         symmetric = self.n_free == len(self.classes) and self.scaled.has_intercept

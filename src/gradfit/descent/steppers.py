@@ -1,24 +1,27 @@
 """Joins an update rule to its memory and its schedule, to make the stepper that the loop calls."""
 
+from functools import partial
+from operator import call
+from typing import Any
+
 import numpy as np
 
 from gradfit.descent.loop import Objective, Stepper
-from gradfit.descent.newton import backtrack
+from gradfit.descent.newton import QuasiNewton
 from gradfit.descent.problem import Problem
+from gradfit.descent.threads import in_parallel
 from gradfit.descent.tuning import Tuning
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.penalty import Penalty, shrink
-from gradfit.maths.rules import RULES, gd, lbfgs_direction, look_ahead
-from gradfit.maths.types import Array, Real, dot
-
-_LBFGS_MEMORY = 10
+from gradfit.maths.rules import RULES, gd, look_ahead
+from gradfit.maths.types import Array, Real
 
 
 def stepper_for(
     problem: Problem, tuning: Tuning, objective: Objective, coordinates: Coordinates, penalty: Penalty
 ) -> Stepper:
     if tuning.optimizer == "lbfgs":
-        return _lbfgs(objective, tuning.rate)
+        return QuasiNewton(objective, tuning.rate)
     if tuning.batch_size:
         return _epochs(problem, tuning, coordinates, penalty, tuning.batch_size)
     return _proximal(tuning, penalty.l1) if problem.options.l1 else _full_batch(tuning)
@@ -51,21 +54,6 @@ def _proximal(tuning: Tuning, l1: Array) -> Stepper:
     return step
 
 
-def _lbfgs(objective: Objective, first_rate: float) -> Stepper:
-    pairs: list[tuple[Array, Array]] = []
-    last: tuple[Array, Array] | None = None
-
-    def step(t: int, theta: Array, cost: float, gradient: Array) -> Array | None:
-        nonlocal last
-        if last is not None and dot(s := theta - last[0], y := gradient - last[1]) > 0:
-            pairs[:] = [*pairs[1 - _LBFGS_MEMORY :], (s, y)]
-        last = theta, gradient
-        direction = lbfgs_direction(gradient, pairs, first_rate)
-        return backtrack(objective, theta, cost, direction, dot(gradient, direction))
-
-    return step
-
-
 def _epochs(problem: Problem, tuning: Tuning, coordinates: Coordinates, penalty: Penalty, batch_size: int) -> Stepper:
     """One step of the loop is an epoch: a step of the rule for each batch of a fresh shuffle."""
     from gradfit.descent.compiled.batches import Epochs
@@ -73,13 +61,21 @@ def _epochs(problem: Problem, tuning: Tuning, coordinates: Coordinates, penalty:
     assert problem.rows is not None
     block = problem.rows.gather()
     epochs = Epochs(block, coordinates, problem.classes, tuning.optimizer, penalty.l2, batch_size)
-    generator, order = np.random.default_rng(problem.options.random_state), np.arange(block.n_rows)
-    n_batches = -(-block.n_rows // batch_size)
-    progress = np.arange(n_batches) / n_batches
+    generator, n_batches = np.random.default_rng(problem.options.random_state), -(-block.n_rows // batch_size)
+
+    def drawn(t: int) -> tuple[Array, Array]:
+        """Epoch t's order of the rows, and its rates."""
+        progress = np.linspace(t - 1, t, n_batches, endpoint=False)
+        return generator.permutation(block.n_rows), np.broadcast_to(tuning.rate_at(progress), n_batches).copy()
+
+    coming = drawn(1)
 
     def step(t: int, theta: Array, cost: float, gradient: Array) -> Array:
-        generator.shuffle(order)
-        rates = np.full(n_batches, tuning.rate_at(t - 1 + progress))
-        return epochs(theta, order, rates, tuning.momentum)
+        nonlocal coming
+        jobs = partial(epochs, theta, *coming, tuning.momentum), partial(drawn, t + 1)
+        # A shuffle takes half as long as an epoch, and needs nothing from it.
+        results: list[Any] = in_parallel(call, jobs) if block.n_rows > 50_000 else [job() for job in jobs]
+        theta, coming = results
+        return theta
 
     return step

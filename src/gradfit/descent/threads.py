@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-def in_parallel(task: Callable[[int], T], items: Sequence[int]) -> list[T]:
+def in_parallel(task: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     """The caller works too, so a busy pool delays nothing and cannot deadlock."""
     n_helpers = min(len(items), _allowed_threads()) - 1 if len(items) > 1 else 0
     if n_helpers < 1:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gradfit.maths.types import Array
+from gradfit.maths.types import Array, dot
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,10 +16,10 @@ class Penalty:
 
     def kinks(self, theta: Array) -> float:
         """The l1 part, which has no gradient at 0 and is left to `shrink`."""
-        return float(self.l1.dot(np.abs(theta)))
+        return dot(self.l1, np.abs(theta))
 
     def value(self, theta: Array) -> float:
-        return self.kinks(theta) + 0.5 * float(theta.dot(self.l2 * theta))
+        return self.kinks(theta) + 0.5 * dot(theta, self.l2 * theta)
 
 
 def shrink(theta: Array, threshold: Array) -> Array:

@@ -64,6 +64,7 @@ class Fit:
     n_iter = _Fact[int]()
     n_rows = _Fact[int]()
     rows_dropped = _Fact[int]()
+    missing_by_column = _Fact[dict[str, int]]()
     degree = _Fact[int]()
     degree_scores = _Fact[tuple[DegreeScore, ...]]()
     error = _Fact[float]()

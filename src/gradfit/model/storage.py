@@ -1,5 +1,6 @@
 """Saved models: versioned JSON that holds no row and runs no code. docs/model-format.md describes it."""
 
+import base64
 import json
 import math
 import os
@@ -43,7 +44,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
             "center": basis.center,
             "scale": basis.scale,
         },
-        "model": {name: getattr(model, name) for name in _MODEL_FIELDS},
+        "model": {name: getattr(model, name) for name in _MODEL_FIELDS} | {"uncertainty": _packed(model.uncertainty)},
         "outcome": asdict(fit.outcome),
         "options": _fields_of(fit.options),
     })  # fmt: skip
@@ -80,15 +81,7 @@ def load(path: str | os.PathLike[str]) -> Fit:
         raise ModelFileError(f"{name} is damaged ({printable(error)}). Fit and save it again.") from None
 
 
-_MODEL_FIELDS = (
-    "coefficients",
-    "low",
-    "high",
-    "uncertainty",
-    "residual_std",
-    "degrees_of_freedom",
-    "why_no_uncertainty",
-)
+_MODEL_FIELDS = ("coefficients", "low", "high", "residual_std", "degrees_of_freedom", "why_no_uncertainty")
 
 
 def _fields_of(record: Any) -> dict[str, Any]:
@@ -126,7 +119,7 @@ def _fit_from(document: dict[str, Any]) -> Fit:
         coefficients,
         _array(saved["low"], n_columns + 1),
         _array(saved["high"], n_columns + 1),
-        None if uncertainty is None else _array(uncertainty, -1, *coefficients.shape),
+        None if uncertainty is None else _unpacked(uncertainty).reshape(-1, *coefficients.shape),
         _nan_for_null(saved["residual_std"]),
         saved["degrees_of_freedom"],
         saved["why_no_uncertainty"],
@@ -142,6 +135,15 @@ def _fit_from(document: dict[str, Any]) -> Fit:
 
 def _array(values: Any, *shape: int) -> Array:
     return np.array(values, np.float64).reshape(shape)
+
+
+def _packed(values: Array | None) -> str | None:
+    """For the one array that grows with the square of the terms: decimal digits would take ten times as long."""
+    return None if values is None else base64.b64encode(values.astype("<f8").tobytes()).decode()
+
+
+def _unpacked(text: str) -> Array:
+    return np.frombuffer(base64.b64decode(text), "<f8").astype(np.float64)
 
 
 def _nan_for_null(value: Any) -> Any:

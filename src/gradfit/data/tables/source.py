@@ -41,13 +41,14 @@ class Part(NamedTuple):
 
 
 class TableSource(Source):
-    def __init__(self, tables: Sequence[Table], request: Request) -> None:
+    def __init__(self, tables: Sequence[Table], request: Request, is_local: bool = True) -> None:
         self.tables, self._request = tables, request
+        self.holds_rows = is_local and tables[0].origin == "memory"
         self._markers = markers_for(request.reading.missing, request.strict)
         self._planner = Planner(tables[0], request, self._survey)
         self._adopt(self._planner.plan())
         # A frame is searched for NaN only once a measure has met one.
-        self._scans = not self._holds_rows() or bool(self._markers.numbers)
+        self._scans = not self.holds_rows or bool(self._markers.numbers)
         self._findings: Findings | None = None
 
     def _adopt(self, plan: Plan) -> None:
@@ -99,7 +100,7 @@ class TableSource(Source):
         yield from self._kept
         if self._has_all:
             return
-        in_memory, keeps = self._holds_rows(), True
+        in_memory, keeps = self.holds_rows, True
         for loaded in load_all(self.tables, self.plan, self._scans, skip=len(self._kept)):
             self._kept_bytes += _size(loaded.block)
             # What was converted from a frame is kept whatever its size; what was only sliced is not worth it.
@@ -118,12 +119,9 @@ class TableSource(Source):
             self._scans = True
             self.reduce(_size, operator.add)
         assert self._findings is not None
-        if not self._holds_rows():
+        if not self.holds_rows:
             check_gathered(self._findings.n_rows * len(self.plan.fields))
         return replace(join(self.reduce(listed, operator.add)), parsed=False)
-
-    def _holds_rows(self) -> bool:
-        return self.tables[0].origin == "memory"
 
     def _no_rows(self, tally: Counter[Any]) -> DataError:
         if tally[WEIGHTLESS]:
@@ -226,8 +224,7 @@ def _ahead(jobs: Iterator[Callable[[], T]]) -> Iterator[T]:
             yield pending.popleft().result()
 
 
-def measure_all(blocks: Iterable[Loaded], measure: Callable[[Block], Any]) -> Iterator[Part]:
-    start = 0
+def measure_all(blocks: Iterable[Loaded], measure: Callable[[Block], Any], start: int = 0) -> Iterator[Part]:
     for block, findings in blocks:
         block.start, start = start, start + block.n_rows
         yield Part(measure(block) if block.n_rows else None, findings)

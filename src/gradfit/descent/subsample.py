@@ -1,0 +1,69 @@
+"""What one row in eleven tells of a logistic problem: roughly where its optimum is, and the curvature there."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from gradfit.data.arrays import ArraySource
+from gradfit.data.block import Block
+from gradfit.descent import passes
+from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.loop import Stopping, descend, follow
+from gradfit.descent.newton import Newton
+from gradfit.descent.objectives import RowCost
+from gradfit.descent.problem import Problem
+from gradfit.descent.whitening import inverse_root
+from gradfit.maths.penalty import Penalty
+from gradfit.maths.types import Array
+
+_THINNING = 11  # a prime, so that rows which alternate by class do not fall in step with it
+# Under this many cells of design, a step on all the rows costs little more than one on a few.
+_LEAST_CELLS = 1 << 16
+_LEAST_ROWS_PER_TERM = 10
+
+
+class Subsample:
+    def __init__(self, problem: Problem, rows: Block, penalty: Penalty) -> None:
+        assert problem.rows is not None
+        self.problem, self.rows, self.penalty = problem, rows, penalty
+        # A weak ridge holds back the coefficients of categories that the subsample hardly has.
+        scaled = problem.scaled
+        self.ridge = np.where(scaled.kept < scaled.basis.n_polynomial, 0.01, scaled.factor**2 + 0.01) / rows.n_rows
+        rough = replace(penalty, l2=penalty.l2 + np.tile(self.ridge, problem.n_free))
+        self.objective = RowCost(problem, scaled, rough, ArraySource(rows, problem.rows.schema))
+        self.objective.with_hessian = True
+
+    @staticmethod
+    def of(problem: Problem, penalty: Penalty, rows: Block | None = None) -> "Subsample | None":
+        """Of the problem's rows, or else of these; None where one would not pay."""
+        assert problem.rows is not None
+        size, n_rows = len(problem.kept), problem.sums.n_rows if rows is None else rows.n_rows
+        if problem.is_wide or n_rows * size < _LEAST_CELLS:
+            return None
+        if rows is None and problem.is_one_block:
+            rows = problem.rows.gather()
+        few = problem.survey.sample if rows is None else rows[::_THINNING]
+        assert few is not None
+        return Subsample(problem, few, penalty) if few.n_rows >= _LEAST_ROWS_PER_TERM * size * problem.n_free else None
+
+    def optimum(self, prior: Array) -> Array:
+        smaller = Subsample.of(self.problem, self.penalty, self.rows)
+        start = prior if smaller is None else smaller.optimum(prior)
+        # There is no use in coming closer than the subsample's own noise.
+        noise = 2 * math.sqrt(len(prior) / self.rows.n_rows)
+        newton = Newton(self.objective, noise, self.penalty.l1 if self.problem.options.l1 else None)
+        steps, _ = follow(descend(self.objective, newton, start), Stopping("error", noise, 10), newton.distance)
+        _, theta, _, gradient = steps[-1]
+        return theta + newton.full_step(theta, gradient)
+
+    def curvature(self) -> Array:
+        """At the optimum. Most of its error is in the columns' own products, which are known for all the rows."""
+        problem, scaled, measured = self.problem, self.problem.scaled, self.objective.curvature()
+        assert isinstance(measured, MatrixCurvature)
+        both = problem.sums, passes.sums(self.rows, scaled.basis)
+        of_all, of_few = (inverse_root(scaled.normal_equations(sums)[0] + np.diag(self.ridge)) for sums in both)
+        change = np.kron(np.eye(problem.n_free), of_few[1] @ of_all[0].T)
+        penalty = np.diag(self.penalty.l2)
+        corrected: Array = change.T @ (measured.matrix - penalty) @ change + penalty
+        return corrected
