@@ -17,12 +17,14 @@ _MOST_SVD_CELLS = 6e7
 
 def linear(X, y, weights=None):
     frame = X if isinstance(X, pl.DataFrame) else pl.DataFrame(np.asarray(X), orient="row")
-    names, frame = frame.columns, frame.with_columns(y=y, **({} if weights is None else {"w": weights})).rechunk()
-    query = polars_ds.lin_reg(*names, target="y", add_bias=True, weights=None if weights is None else "w")
+    names, frame = frame.columns, frame.with_columns(y=y).rechunk()
+    query = polars_ds.lin_reg(*names, target="y", add_bias=True)
     found = {
         "polars-ds": lambda: np.roll(frame.select(query).item().to_numpy(), 1),
         "Ridge": lambda: Ridge(0.0, solver="cholesky").fit(X, y, weights),
     }
+    if weights is not None:
+        del found["polars-ds"]  # its weighted fit does not run on Polars 2
     if np.prod(X.shape) <= _MOST_SVD_CELLS:
         found["LinearRegression"] = lambda: LinearRegression().fit(X, y, weights)
     return found

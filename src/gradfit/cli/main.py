@@ -1,5 +1,7 @@
 """The entry point of the `gradfit` command."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -37,6 +39,9 @@ def _commands(
 
 
 def main() -> None:
+    # Searching the libraries' objects for garbage, as they load and again at exit, takes a fifth of a small job.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a name that the locale lacks is no reason to fail

@@ -27,40 +27,43 @@ def pieces(block: Block, basis: Basis) -> Iterator[Block]:
         yield from (block[start : start + step] for start in range(0, block.n_rows, step))
 
 
-def raw_columns(block: Block) -> Array:
+def raw_columns(block: Block, out: Array | None = None) -> Array:
     """The numeric columns and then the target (zeros, if it is no number), one in each row."""
-    numbers = block.numbers
-    is_matrix = isinstance(numbers, np.ndarray)
-    raw = np.empty(((numbers.shape[1] if is_matrix else len(numbers)) + 1, block.n_rows))  # type: ignore[union-attr]
+    raw = np.empty((len(block.columns) + 1, block.n_rows)) if out is None else out
     if len(raw) > 1:
-        raw[:-1] = numbers.T if is_matrix else numbers  # type: ignore[union-attr]
+        raw[:-1] = block.columns
     raw[-1] = block.target if isinstance(block.target, np.ndarray) else 0.0
     return raw
 
 
-def design(block: Block, basis: Basis, raw: Array | None = None) -> Array:
-    """The terms of the basis and then the target, one in each row."""
-    columns = (raw_columns(block) if raw is None else raw) - basis.center[:, None]
+def design(block: Block, basis: Basis, raw: Array | None = None, ends: Array | None = None) -> Array:
+    """The terms of the basis and then the target, one in each row. `ends` gets the raw columns' ranges."""
+    # One allocation: with temporaries beside it, the allocator hands pages back and faults them in for every piece.
+    matrix = np.empty((basis.size + 1, block.n_rows))
+    columns = matrix[1 : basis.n_columns + 2]
+    raw = raw_columns(block, columns) if raw is None else raw
+    if ends is not None:
+        ends[0], ends[1] = raw.min(axis=1), raw.max(axis=1)
+    np.subtract(raw, basis.center[:, None], out=columns)
     columns *= basis.scale[:, None]
-    matrix = with_indicators(block, basis)
-    matrix[1 : basis.n_columns + 1], matrix[-1] = columns[:-1], columns[-1]
+    if basis.size > len(columns):
+        matrix[-1] = columns[-1]
+    write_indicators(block, basis, matrix)
     basis.expand(matrix)
     return matrix
 
 
-def with_indicators(block: Block, basis: Basis) -> Array:
-    """Room for a design, with the terms that involve no rounding filled in."""
-    matrix, first = np.empty((basis.size + 1, block.n_rows)), basis.n_polynomial
-    matrix[0] = 1.0
+def write_indicators(block: Block, basis: Basis, matrix: Array) -> None:
+    """Fill in the terms of a design that involve no rounding."""
+    matrix[0], first = 1.0, basis.n_polynomial
     if first < basis.size:
-        matrix[first:] = 0.0
+        matrix[first:-1] = 0.0
         for category, levels in zip(block.categories, basis.levels, strict=True):
             matrix[first:][category.on(levels), np.arange(block.n_rows)] = 1.0
             first += len(levels)
         if block.sparse is not None:
             rows = np.repeat(np.arange(block.n_rows), np.diff(block.sparse.indptr))
             matrix[first:][block.sparse.indices, rows] = block.sparse.data
-    return matrix
 
 
 def sums(block: Block, basis: Basis) -> Sums:
@@ -68,14 +71,15 @@ def sums(block: Block, basis: Basis) -> Sums:
 
 
 def _sums(block: Block, basis: Basis) -> Sums:
-    raw = raw_columns(block)
-    return sums_of(design(block, basis, raw), block.weights, basis, raw.min(axis=1), raw.max(axis=1))
+    ends = np.empty((2, basis.n_columns + 1))
+    return sums_of(design(block, basis, ends=ends), block.weights, basis, *ends)
 
 
 def sums_of(matrix: Array, weights: Array | None, basis: Basis, low: Array, high: Array) -> Sums:
+    """Overwrites the matrix."""
     n_rows = matrix.shape[1]
     if weights is not None:
-        matrix = matrix * np.sqrt(weights, dtype=np.float64)
+        matrix *= np.sqrt(weights, dtype=np.float64)
     if is_wide(basis):
         return Sums(basis, n_rows, low, high, matrix @ matrix[0], np.einsum("ij,ij->i", matrix, matrix), None)
     return Sums.of(basis, n_rows, low, high, matrix.dot(matrix.T))

@@ -44,7 +44,8 @@ def _design(block: Block, basis: Basis) -> Doubled:
     shifted, scale = two_sum(plain.raw_columns(block), -basis.center[:, None]), basis.scale[:, None]
     # Only Chebyshev scales are not powers of two.
     columns = shifted * scale if basis.chebyshev else Doubled(shifted.high * scale, shifted.low * scale)
-    design = Doubled.of(plain.with_indicators(block, basis))
+    design = Doubled.of(np.empty((basis.size + 1, block.n_rows)))
+    plain.write_indicators(block, basis, design.high)
     design[1 : basis.n_columns + 1], design[-1] = columns[:-1], columns[-1]
     basis.expand(design)
     return design

@@ -75,7 +75,7 @@ def _epochs(problem: Problem, tuning: Tuning, coordinates: Coordinates, penalty:
         jobs = partial(epochs, theta, *coming, tuning.momentum), partial(drawn, t + 1)
         # A shuffle takes half as long as an epoch, and needs nothing from it.
         results: list[Any] = in_parallel(call, jobs) if block.n_rows > 50_000 else [job() for job in jobs]
-        theta, coming = results
-        return theta
+        coming = results[1]
+        return results[0]  # type: ignore[no-any-return]
 
     return step

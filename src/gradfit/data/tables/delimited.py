@@ -19,7 +19,8 @@ from gradfit.errors import DataError
 
 def count_byte(data: bytes, character: str) -> int:
     """As `bytes.count`, several times faster."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+    codes, step = np.frombuffer(data, np.uint8), 1 << 19  # pieces that stay in the cache
+    return sum(int(np.count_nonzero(codes[at : at + step] == ord(character))) for at in range(0, len(codes), step))
 
 
 def records(text: str, separator: str, first_line: int = 1, label: str | None = None) -> Iterator[Record]:

@@ -100,13 +100,16 @@ class TableSource(Source):
         yield from self._kept
         if self._has_all:
             return
-        in_memory, keeps = self.holds_rows, True
+        # Least squares seldom reads a file twice, and what was only sliced from a frame is not worth keeping.
+        is_wanted = not self.holds_rows and (self._findings is not None or self.schema.target.kind == "category")
+        room, keeps = KEPT_BYTES if is_wanted else KEPT_BYTES // 8, True
         for loaded in load_all(self.tables, self.plan, self._scans, skip=len(self._kept)):
-            self._kept_bytes += _size(loaded.block)
-            # What was converted from a frame is kept whatever its size; what was only sliced is not worth it.
-            keeps = self._kept_bytes <= KEPT_BYTES // (8 if in_memory else 1) or (in_memory and self._converts())
+            size = self._kept_bytes + _size(loaded.block)
+            # What was converted from a frame is kept whatever its size.
+            keeps = keeps and (size <= room or (self.holds_rows and self._converts()))
             if keeps:
                 self._kept.append(loaded)
+                self._kept_bytes = size
             yield loaded
         self._has_all = keeps
 
