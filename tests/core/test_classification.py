@@ -99,6 +99,19 @@ def test_large_awkward_tables(kind):
     assert newton_step(fit, X, y) < 1e-8
 
 
+@pytest.mark.parametrize("kind", ["plain", "heavy tails", "rare class", "rare column", "correlated"])
+def test_many_columns_get_the_standard_errors_of_statsmodels(kind):
+    random = np.random.default_rng(3)
+    X = random.standard_t(3 if kind == "heavy tails" else 100, (30_000, 45))
+    y = X[:, 5:].sum(axis=1) / 5 + random.logistic(size=len(X)) > 6 * (kind == "rare class")
+    if kind == "rare column":
+        X[:, 0] = np.arange(len(X)) % 1000 == 7
+    if kind == "correlated":
+        X[:, 1] = X[:, 0] + 1e-2 * X[:, 1]
+    fit, peer = gradfit.fit(X, y), sm.Logit(y, sm.add_constant(X)).fit(disp=0, tol=1e-12)
+    np.testing.assert_allclose([fit.theta, fit.stderr], [peer.params, peer.bse], rtol=1e-7, atol=1e-10)
+
+
 def is_separable(X, y):
     """By linear programming: a direction with no negative margin and some positive one."""
     design, n_classes = sm.add_constant(X, has_constant="add"), y.max() + 1

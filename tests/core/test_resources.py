@@ -13,7 +13,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from oracles import table
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import gradfit
 
@@ -23,9 +23,10 @@ def large_theta(seed):
 
 
 def test_threads_give_the_same_answers_and_stay_within_the_cores():
-    alone = [large_theta(seed) for seed in range(4)]
+    before, alone = threadpool_info(), [large_theta(seed) for seed in range(4)]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(large_theta, range(4))) == alone
+    assert all(library in threadpool_info() for library in before)
     with threadpool_limits(1):
         assert large_theta(0) == alone[0]
     assert sum(thread.name.startswith("gradfit") for thread in threading.enumerate()) < max(joblib.cpu_count(), 2)

@@ -22,6 +22,13 @@ class Lasso:
 
     def minimum(self, accuracy: float) -> Array:
         point = self.theta
+        if isinstance(self.curvature, MatrixCurvature):
+            # The distance to the minimum is at most the least slope over the least curvature.
+            self.solved = (
+                norm(least_subgradient(point, self.gradient, self.l1)) * self.curvature.flatness < accuracy / 100
+            )
+            if self.solved:
+                return point
         for _ in range(_MOST_ROUNDS):
             moved, whole = self._settled(self._proximal_steps(point), accuracy)
             slope = self._slope(moved)

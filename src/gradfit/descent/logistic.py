@@ -16,6 +16,8 @@ from gradfit.maths.types import Array, dot, norm
 TOL = 1e-8
 # From this many coefficients, a pass for the curvature costs as much as two for the gradient.
 _MANY = 40
+# After a step this short, the standard errors are the same to more digits than anything needs.
+_SHORT = 1e-7
 # Past this, the columns are correlated enough to be whitened before any step is taken.
 _CORRELATED = 1e3
 
@@ -84,7 +86,7 @@ class _Descent:
             # Only the error rule is sure to go on until the curvature has been measured.
             options = problem.options
             may_wait = options.stop == "error" and options.max_iter is None and not options.l1
-            if may_wait and len(guess) >= _MANY and problem.is_one_block and not self.objective.is_small:
+            if may_wait and len(guess) >= _MANY and problem.is_one_block:
                 self._guess_curvature(subsample)
             if self.objective(guess)[0] < prior_cost:
                 return guess
@@ -117,8 +119,7 @@ class _Descent:
                 return None
         curvature = objective.curvature()
         if isinstance(curvature, MatrixCurvature):
-            # After a step this short, the curvature is the same to more digits than anything needs.
-            objective.with_hessian = self.newton.distance(theta, gradient) > min(1e-7, self.proof)
+            objective.with_hessian = self.newton.distance(theta, gradient) > min(_SHORT, self.proof)
             objective.row_by_row |= self.whitening is not None and curvature.flatness > 1e5
         return self.newton(number, theta, cost, gradient)
 
@@ -127,7 +128,7 @@ class _Descent:
         step = quasi.full_step(theta, gradient)
         length = self.newton.scaled_norm(step) / max(self.newton.scaled_norm(theta), 1.0)
         shrinkage, self.last_length = length / self.last_length, length
-        is_near = length * (shrinkage or 0.1) < self.newton.tol / 2
+        is_near = length * (shrinkage or 0.1) < max(self.newton.tol, _SHORT / 2)
         if is_near or not shrinkage < 0.3:
             self.quasi, self.objective.with_hessian = None, True
         landed = backtrack(self.objective, theta, cost, step, dot(gradient, step))

@@ -156,9 +156,9 @@ class Walked:
         for a in range(n_free):
             share = shares[free + a]
             for b in range(a + 1):
-                others = -shares[free + b] if b < a else sum(s for k, s in enumerate(shares) if k != free + a)
-                bend = self.weights * losses.class_coupling(share, others)
-                hessian[a, :, b] = hessian[b, :, a] = (self.terms * bend).dot(self.terms.T)
+                others = shares[free + b] if b < a else sum(s for k, s in enumerate(shares) if k != free + a)
+                rows = self.terms * np.sqrt(self.weights * losses.class_coupling(share, others))
+                hessian[a, :, b] = hessian[b, :, a] = rows.dot(rows.T) * (1 if a == b else -1)
         return hessian
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from gradfit.data.source import Source
 from gradfit.descent.loop import Reason, Step, Stopping
+from gradfit.descent.passes import SMALL_CELLS
 from gradfit.descent.settings import Options
 from gradfit.descent.survey import Survey
 from gradfit.errors import OptionError
@@ -61,6 +62,12 @@ class Problem:
     def is_one_block(self) -> bool:
         """Whether all the rows are at hand, with no copy to make and no file to parse."""
         return self.rows is not None and self.rows.holds_rows and self.survey.n_blocks == 1
+
+    @property
+    def is_mostly_passes(self) -> bool:
+        """Whether reading the rows dwarfs the algebra on term-by-term matrices."""
+        n_rows, size = self.sums.n_rows, len(self.kept) * self.n_free
+        return n_rows * size >= SMALL_CELLS and (self.is_wide or n_rows > 20 * size)
 
     @property
     def loose_intercepts(self) -> slice | None:

@@ -1,6 +1,7 @@
 """One pool of threads for the whole process, which respects `threadpoolctl` and survives a fork."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
@@ -40,7 +41,49 @@ def _cores() -> int:
 
 
 def _allowed_threads() -> int:
-    return min([_cores(), *(library.num_threads or 1 for library in _blas_libraries())])
+    with quiet_blas.lock:
+        return min([_cores(), *(quiet_blas.counts if quiet_blas.users else _blas_counts())])
+
+
+def _blas_counts() -> list[int]:
+    return [library.num_threads or 1 for library in _blas_libraries()]
+
+
+class _QuietBlas:
+    """Holds BLAS to one thread while any fit is inside this context.
+
+    After even a small product its threads spin for a tenth of a second, on the cores that the next pass needs.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+        self.counts: list[int] = []
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.counts = _blas_counts()
+                self._allow([1] * len(self.counts))
+            self.users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self._allow(self.counts)
+
+    def after_fork(self) -> None:
+        """The threads that were inside are gone."""
+        if self.users:
+            self._allow(self.counts)
+        self.lock, self.users = threading.Lock(), 0
+
+    def _allow(self, counts: list[int]) -> None:
+        for library, count in zip(_blas_libraries(), counts, strict=True):
+            library.set_num_threads(count)
+
+
+quiet_blas = _QuietBlas()
 
 
 @cache
@@ -59,3 +102,4 @@ def _pool() -> Any:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=quiet_blas.after_fork)

@@ -1,6 +1,6 @@
 """The coordinates that a descent walks in, and the way between them and a basis."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -26,6 +26,13 @@ class Coordinates:
     target_spread: float = 1.0
     # If given, the walked vector is not theta itself: theta = rotation @ walked.
     rotation: Array | None = None
+    # `kept`, as a slice where it is one run of terms: on wide data, picking by number costs as much as a pass.
+    _picked: Array | slice = field(init=False)
+
+    def __post_init__(self) -> None:
+        kept = self.kept
+        is_run = kept[-1] - kept[0] == len(kept) - 1 and (kept[1:] > kept[:-1]).all()
+        self._picked = slice(kept[0], kept[-1] + 1) if is_run else kept
 
     @property
     def has_intercept(self) -> bool:
@@ -45,13 +52,13 @@ class Coordinates:
 
     def pull(self, values: Array) -> Array:
         """From the basis to here, for what coefficients multiply: rows, gradients and sums."""
-        pulled: Array = (values.take(self.kept, axis=-1) - values[..., :1] * self.mean) * self.factor
+        pulled: Array = values[..., self._picked] - values[..., :1] * self.mean
+        pulled *= self.factor
         return pulled if self.rotation is None else pulled @ self.rotation
 
     def pull_rows(self, design: Array) -> Array:
         """`pull` for a design, which has one term in each row and a constant term of 1."""
-        pulled: Array = design[self.kept]
-        pulled -= self.mean[:, None]
+        pulled: Array = design[self._picked] - self.mean[:, None]
         pulled *= self.factor[:, None]
         return pulled if self.rotation is None else self.rotation.T @ pulled
 
@@ -59,7 +66,7 @@ class Coordinates:
         """From here to the basis, for differences of coefficients: the transpose of `pull`."""
         scaled = (steps if self.rotation is None else steps @ self.rotation.T) * self.factor
         pushed = np.zeros((*steps.shape[:-1], self.basis.size))
-        pushed[..., self.kept] = scaled
+        pushed[..., self._picked] = scaled
         pushed[..., 0] -= scaled.dot(self.mean)
         return pushed
 

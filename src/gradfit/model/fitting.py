@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from gradfit.data.source import Source
 from gradfit.descent.optimum import find_optimum
 from gradfit.descent.problem import Problem
 from gradfit.descent.survey import Survey, Surveyor
+from gradfit.descent.threads import quiet_blas
 from gradfit.errors import (
     ConvergenceWarning,
     DataError,
@@ -68,8 +70,9 @@ def fit_survey(survey: Survey, source: Source, rows: Source | None, options: Fit
     _check_classes(description)
     kept = kept_terms(description.schema, survey.sums.basis, options.fit_intercept)
     problem = Problem(survey, kept, options, rows)
-    optimum = find_optimum(problem if options.optimizer == "auto" else problem.for_auto())
-    return assemble(problem, optimum, description, options)
+    with quiet_blas if problem.is_mostly_passes else nullcontext():
+        optimum = find_optimum(problem if options.optimizer == "auto" else problem.for_auto())
+        return assemble(problem, optimum, description, options)
 
 
 def _check_classes(description: Description) -> None:

@@ -80,7 +80,7 @@ def totals(block: Block, question: Question) -> Totals:
 
     cost, gradient = _added(_shared_out(block, layout, layout.width, task))
     unit = coordinates.target_spread if along is None else 1.0
-    return Totals(cost / unit**2, coordinates.pull(gradient.take(layout.places[:-1], axis=1)) / unit)
+    return Totals(cost / unit**2, coordinates.pull(layout.gathered(gradient)) / unit)
 
 
 def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
@@ -104,7 +104,7 @@ def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
         return cost, wrong, gradient, blocks
 
     cost, wrong, gradient, blocks = _added(_shared_out(block, layout, spread.size + len(pairs) * side**2, task))
-    result = Totals(cost, coordinates.pull(gradient[free:].take(layout.places[:-1], axis=1)), wrong)
+    result = Totals(cost, coordinates.pull(layout.gathered(gradient[free:])), wrong)
     if pairs:
         result.hessian = np.empty((n_free, coordinates.size) * 2)
         for (a, b), lower in zip(pairs, blocks, strict=True):

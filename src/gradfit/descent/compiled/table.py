@@ -1,5 +1,6 @@
 """A block and its basis, described in the plain arrays that a kernel can take."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,10 +65,11 @@ class Layout:
             *_entries(block, basis),
         )
         self.width = n_dense + basis.size - basis.n_polynomial
-        # Where each term of the basis, and then the target, stands among a kernel's coefficients.
-        self.places = np.arange(basis.size + 1)
-        self.places[basis.n_polynomial :] += n_dense - basis.n_polynomial
-        self.places[-1] = basis.n_polynomial
+
+    @cached_property
+    def places(self) -> Array:
+        """Where each term of the basis, and then the target, stands among a kernel's coefficients."""
+        return np.append(self.gathered(np.arange(self.width)), self.table.target)
 
     def spread(self, coefficients: Array) -> Array:
         """Rows of coefficients in the kernels' order."""
@@ -75,6 +77,10 @@ class Layout:
         split = self.table.target
         spread[:, :split], spread[:, self.table.n_dense :] = coefficients[:, :split], coefficients[:, split:]
         return spread
+
+    def gathered(self, spread: Array) -> Array:
+        """The way back from `spread`."""
+        return np.concatenate([spread[..., : self.table.target], spread[..., self.table.n_dense :]], axis=-1)
 
     def symmetric(self, lower: Array) -> Array:
         """A kernel's lower triangle as a whole matrix over the terms and the target."""
