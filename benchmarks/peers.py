@@ -19,8 +19,13 @@ def linear(X, y, weights=None):
     frame = X if isinstance(X, pl.DataFrame) else pl.DataFrame(np.asarray(X), orient="row")
     names, frame = frame.columns, frame.with_columns(y=y).rechunk()
     query = polars_ds.lin_reg(*names, target="y", add_bias=True)
+
+    def with_polars_ds():
+        answer = frame.select(query).item()  # null for columns that it finds ill-conditioned
+        return np.full(len(names) + 1, np.nan) if answer is None else np.roll(answer.to_numpy(), 1)
+
     found = {
-        "polars-ds": lambda: np.roll(frame.select(query).item().to_numpy(), 1),
+        "polars-ds": with_polars_ds,
         "Ridge": lambda: Ridge(0.0, solver="cholesky").fit(X, y, weights),
     }
     if weights is not None:

@@ -84,3 +84,8 @@ def test_forgiven_shapes_and_untouched_arrays():
 def test_predict_checks_the_columns():
     with pytest.raises(ValueError, match="3 columns, but the model was fitted on 2"):
         gradfit.fit(X, Y).predict(np.ones((4, 3)))
+
+
+def test_a_slope_past_float64_is_refused():
+    with pytest.raises(gradfit.GradfitError, match="too large for float64"):
+        gradfit.fit([1e-200, 2e-200, 4e-200], [1e200, 3e200, 4e200])

@@ -105,3 +105,11 @@ def test_auto_degree_finds_a_circular_boundary():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 2))
     assert gradfit.fit(X, 2 * (X**2).sum(axis=1) + rng.logistic(size=600) > 3, degree="auto").degree == 2
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_shares_hold_where_the_squares_leave_the_range_of_float64(unit):
+    x, y = [1, 2, 3, 5], np.array([1, 2, 3.4, 5])
+    fit, peer = gradfit.fit(x, y * unit), sm.OLS(y, sm.add_constant(x)).fit()
+    found = [fit.r2, fit.score(x, y * unit), fit.f_statistic, *fit.pvalues]
+    np.testing.assert_allclose(found, [peer.rsquared, peer.rsquared, peer.fvalue, *peer.pvalues])

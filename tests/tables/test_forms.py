@@ -214,3 +214,7 @@ def test_times_and_offsets(write):
     fit = gradfit.fit(write("t,y\n1970-01-01,0\n1970-01-02,24\n1970-01-03,48\n"))
     hours = fit.predict(write("t\n1970-01-01T06:30:00Z\n1970-01-01 6:00 PM\n1970-01-02T00:00:00+02:00\n"))
     np.testing.assert_allclose(hours, [6.5, 18, 22])
+
+
+def test_an_open_file_is_a_table():
+    assert gradfit.fit(io.StringIO("a,b\n1,3\n2,5\n4,9\n")).equation() == "b = 1 + 2 * a"

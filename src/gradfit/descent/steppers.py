@@ -65,8 +65,8 @@ def _epochs(problem: Problem, tuning: Tuning, coordinates: Coordinates, penalty:
 
     def drawn(t: int) -> tuple[Array, Array]:
         """Epoch t's order of the rows, and its rates."""
-        progress = np.linspace(t - 1, t, n_batches, endpoint=False)
-        return generator.permutation(block.n_rows), np.broadcast_to(tuning.rate_at(progress), n_batches).copy()
+        progress = t - 1 + np.arange(n_batches) / n_batches
+        return generator.permutation(block.n_rows), np.full(n_batches, tuning.rate_at(progress))
 
     coming = drawn(1)
 

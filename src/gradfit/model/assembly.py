@@ -10,13 +10,14 @@ from gradfit.descent import verdict
 from gradfit.descent.history import History, by_class
 from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.walk import Walk, walk
-from gradfit.errors import listing
+from gradfit.errors import DataError, listing
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.transfer import convert_exactly, to_user_units
 from gradfit.maths.types import Array
 from gradfit.model.model import Model
 from gradfit.model.options import FitOptions
 from gradfit.model.outcome import Outcome
+from gradfit.model.predicting import unexplained
 from gradfit.model.result import Fit, Origin
 from gradfit.model.terms import columns_in, term_factors, term_name
 
@@ -27,8 +28,11 @@ def assemble(problem: Problem, optimum: Optimum, description: Description, optio
     if walked is None:
         origin = Origin(problem, optimum, optimum.steps, scaled, None)
         coefficients = optimum.coefficients.rounded()
-        theta = np.array([to_user_units(optimum.coefficients[k], scaled.basis) for k in range(problem.n_free)])
+        with np.errstate(over="ignore"):
+            theta = np.array([to_user_units(optimum.coefficients[k], scaled.basis) for k in range(problem.n_free)])
         theta = theta.take(problem.kept, axis=1)
+        if not np.isfinite(theta).all():
+            raise DataError("In these units a coefficient is too large for float64. Change the columns' units.")
     else:
         coordinates = walked.landscape.coordinates
         history = History(walked.steps, coordinates, len(problem.classes))
@@ -80,7 +84,8 @@ def _outcome(problem: Problem, optimum: Optimum, walked: Walk | None, descriptio
         outcome.log_loss, outcome.accuracy = float(end.loss), 1 - float(end.wrong)
     else:
         unit = sums.weight * scaled.target_unit * scaled.target_unit
-        outcome.rss, outcome.tss = 2 * float(end.loss) * unit, float(scaled.target_square(sums)) * unit
+        rss, tss = 2 * float(end.loss), float(scaled.target_square(sums))
+        outcome.rss, outcome.tss, outcome.unexplained = rss * unit, tss * unit, unexplained(rss, tss)
         if sums.low[-1] == 0 and sums.high[-1] == 1:  # between these, only 0 and 1 equal their own squares
             mean = float(sums.column_means()[-1])
             square = outcome.tss / sums.weight + mean**2 * scaled.has_intercept

@@ -32,6 +32,8 @@ class Outcome:
     target_is_binary: bool = False
     rss: float = math.nan
     tss: float = math.nan
+    # rss / tss, from scaled units: in the user's, the squares may leave float64's range.
+    unexplained: float = math.nan
     log_loss: float = math.nan
     accuracy: float = math.nan
     # The learning rate and momentum that a named optimizer used.

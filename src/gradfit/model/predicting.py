@@ -100,7 +100,8 @@ def score(model: Model, data: Any, target: Any, weights: Any, reading: dict[str,
     if model.is_classifier:
         return float(np.average(actual == predicted, weights=weights))
     deviations = actual - np.average(actual, weights=weights)
-    return r_squared(float(weights @ (actual - predicted) ** 2), float(weights @ deviations**2))
+    unit = np.abs(deviations).max() or 1.0  # keeps the squares in range
+    return 1 - unexplained(*(float(weights @ (gaps / unit) ** 2) for gaps in (actual - predicted, deviations)))
 
 
 def _table_pairs(model: Model, data: Any, target: str | None, reading: dict[str, Any]) -> tuple[Array, Array]:
@@ -119,6 +120,6 @@ def _table_pairs(model: Model, data: Any, target: str | None, reading: dict[str,
     return np.concatenate(actual[1:] or actual), np.concatenate(predicted[1:] or predicted)
 
 
-def r_squared(rss: float, tss: float) -> float:
+def unexplained(rss: float, tss: float) -> float:
     """A constant target counts as explained if it is met exactly, as in scikit-learn."""
-    return 1 - rss / tss if tss else float(rss == 0)
+    return rss / tss if tss else float(rss != 0)

@@ -122,7 +122,7 @@ class Fit:
     @property
     def r2(self) -> float:
         """Without an intercept this is the uncentred R², as in R and NIST, and `tss` is uncentred too."""
-        return predicting.r_squared(self.rss, self.tss)
+        return 1 - self.outcome.unexplained
 
     @property
     def adjusted_r2(self) -> float:
@@ -136,9 +136,10 @@ class Fit:
     @property
     def f_statistic(self) -> float:
         explaining, spare = self.rank - self.options.fit_intercept, self.model.degrees_of_freedom
-        if self.model.uncertainty is None or self.model.is_classifier or not explaining or not self.tss:
+        share, is_constant = self.outcome.unexplained, self.model.low[-1] == self.model.high[-1] and not self.tss
+        if self.model.uncertainty is None or self.model.is_classifier or not explaining or is_constant:
             return math.nan
-        return max(self.tss - self.rss, 0.0) / explaining / (self.rss / spare) if self.rss else math.inf
+        return max(1 - share, 0.0) / explaining / (share / spare) if share else math.inf
 
     @cached_property
     def stderr(self) -> Array:

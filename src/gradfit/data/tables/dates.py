@@ -9,9 +9,10 @@ ORDERS = ("dmy", "mdy", "ymd")
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)}
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _PART = r"[0-9]{1,4}|[a-z]{3,9}"
 _DATE = (
-    rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<a>{_PART})(?:st|nd|rd|th)?(?:[-/年]|\.? |\.)"
+    rf"^(?:(?:{'|'.join(_WEEKDAYS)})[a-z]*,? )?(?<a>{_PART})(?:st|nd|rd|th)?(?:[-/年]|\.? |\.)"
     rf"(?<b>{_PART})(?:st|nd|rd|th|月)?(?:(?:[-/月]|[.,]? |\.)(?<c>[0-9]{{1,4}})日?)?"
     r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-6][0-9](?:\.[0-9]+)?))?"
     r" ?(?<half>[ap]m)? ?(?:z|utc|gmt|(?<sign>[+-])(?<zone>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
@@ -24,9 +25,9 @@ def parse_dates(text: pl.Series, order: str) -> Array:
     The order settles only what a cell leaves open: a month's name or a leading year of four digits does not
     need it. Without an order, such open cells are not dates.
     """
-    if text.is_empty():  # np.select can crash the interpreter on empty arrays
-        return np.empty(0)
     parts = text.str.strip_chars().str.to_lowercase().str.extract_groups(_DATE).struct.unnest()
+    if not parts["a"].count():  # np.select can also crash the interpreter on empty arrays
+        return np.full(len(text), np.nan)
 
     def number(name: str) -> Array:
         return parts[name].cast(pl.Float64, strict=False).to_numpy()
@@ -53,6 +54,10 @@ def parse_dates(text: pl.Series, order: str) -> Array:
     year, month, day, digits = (np.select(cases, [found[i] for _, found in readings], np.nan) for i in range(4))
     year = np.where(digits == 2, year + np.where(year < 69, 2000, 1900), np.where(digits == 4, year, np.nan))
     return _days(year, month, day) + _time_of_day(parts)
+
+
+def may_begin_date(word: str) -> bool:
+    return word.lower() in _MONTH_NUMBERS or word.lower().startswith(_WEEKDAYS)
 
 
 def _days(year: Array, month: Array, day: Array) -> Array:

@@ -9,7 +9,9 @@ from gradfit.maths.types import Array
 
 GROUPED_BY_POINT = r"^\s*[+-]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"
 
-_CURRENCY = r"(?:(?:US|HK|NZ|[ACRS])?\p{Sc}|USD|EUR|GBP|CNY|RMB|JPY|CHF|INR|CAD|AUD|Rs\.?|kr\.?|zł|Kč|元|円)"
+_BEFORE_SIGN = "US|HK|NZ|[ACRS]"
+_CURRENCY_NAME = r"USD|EUR|GBP|CNY|RMB|JPY|CHF|INR|CAD|AUD|Rs\.?|kr\.?|zł|Kč|元|円"
+_CURRENCY = rf"(?:(?:{_BEFORE_SIGN})?\p{{Sc}}|{_CURRENCY_NAME})"
 _MULTIPLES = frozenset(("k", "K", "M", "B", "bn", "mn", "million", "billion", "千", "万", "萬", "亿", "億"))
 # Not NFKC, which would make 102 of 10².
 _LOOKALIKES = dict(
@@ -64,6 +66,10 @@ def _parse_dressed(text: pl.Series, decimal: str, unit: str) -> Array:
     number = number.str.replace(",", ".", literal=True).str.replace("%", "e-2", literal=True)
     is_number = pl.first().str.contains(rf"^[+-]?(?:{digits})(?:[eE][+-]?[0-9]+| ?%)?$|^[+-]?(?i:inf(?:inity)?)$")
     return bare.select(pl.when(is_number).then(number.cast(pl.Float64, strict=False))).to_series().to_numpy()
+
+
+def may_begin_number(word: str) -> bool:
+    return re.fullmatch(f"{_BEFORE_SIGN}|{_CURRENCY_NAME}", word) is not None
 
 
 def currencies(text: pl.Series) -> list[str]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _has_digit = re.compile(r"\d").search
+_first_word = re.compile(r"\s*([^\W\d]+)").match
 
 
 @dataclass(slots=True)
@@ -133,9 +134,15 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
     """Count the values that have a digit in them, and say which are open to each kind of doubt."""
     import polars as pl
 
-    from gradfit.data.tables.dates import ORDERS, parse_dates
-    from gradfit.data.tables.numbers import parse_numbers, unit_of
+    from gradfit.data.tables.dates import ORDERS, may_begin_date, parse_dates
+    from gradfit.data.tables.numbers import may_begin_number, parse_numbers, unit_of
 
+    first_words = (_first_word(value) for value in values)
+    if all(word and not may_begin_number(word[1]) and not may_begin_date(word[1]) for word in first_words):
+        # Labels such as 'shop 12', which are not worth the parsers' time.
+        evidence.counts.update(dict.fromkeys(("present", "dressed"), int(repeats.sum())))
+        evidence.words.update(map(fold, values))
+        return {}
     counts, text = evidence.counts, pl.Series(values, dtype=pl.String)
 
     def count(name: str, among: Array) -> None:
