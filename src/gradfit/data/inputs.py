@@ -1,6 +1,5 @@
 """Tells what kind of data the user gave, and opens it. Each reader is loaded only when it is needed."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
@@ -11,6 +10,7 @@ from gradfit.data import arrays
 from gradfit.data.block import Block
 from gradfit.data.schema import Schema
 from gradfit.data.source import Source
+from gradfit.data.tables.files import names_files
 from gradfit.data.tables.options import ReadOptions
 from gradfit.errors import DataError, OptionError, listing
 
@@ -23,13 +23,10 @@ def is_dask(data: Any) -> bool:
 
 def is_table(data: Any) -> bool:
     """A file, several files, or a frame."""
-    if isinstance(data, list | tuple):
-        return bool(data) and all(isinstance(item, str | os.PathLike) for item in data)
     if arrays.is_sparse_matrix(data):  # one kind of which is a dictionary
         return False
-    return isinstance(data, str | os.PathLike | dict) or any(
-        hasattr(type(data), name) for name in ("columns", "column_names", "readline")
-    )
+    is_frame = isinstance(data, dict) or any(hasattr(type(data), name) for name in ("columns", "column_names"))
+    return is_frame or names_files(data)
 
 
 def _as_table(data: Any) -> Any:

@@ -90,7 +90,7 @@ class _Descent:
                 self._guess_curvature(subsample)
             if self.objective(guess)[0] < prior_cost:
                 return guess
-            self.quasi, self.objective.with_hessian = None, True
+            self._stop_guessing()
         return self._walked(prior)
 
     def _guess_curvature(self, subsample: Subsample) -> None:
@@ -100,6 +100,9 @@ class _Descent:
             hessian = rotation.T @ hessian @ rotation
         if (guess := MatrixCurvature(hessian)).flatness < 1e8:
             self.quasi, self.objective.with_hessian = QuasiNewton(self.objective, 1.0, guess.inverse_root), False
+
+    def _stop_guessing(self) -> None:
+        self.quasi, self.objective.with_hessian = None, True
 
     def error(self, theta: Array, gradient: Array) -> float:
         if self.quasi is not None:
@@ -130,11 +133,12 @@ class _Descent:
         shrinkage, self.last_length = length / self.last_length, length
         is_near = length * (shrinkage or 0.1) < max(self.newton.tol, _SHORT / 2)
         if is_near or not shrinkage < 0.3:
-            self.quasi, self.objective.with_hessian = None, True
+            self._stop_guessing()
         landed = backtrack(self.objective, theta, cost, step, dot(gradient, step))
-        if landed is None:
-            self.quasi, self.objective.with_hessian = None, True
-        return theta.copy() if landed is None else landed
+        if landed is not None:
+            return landed
+        self._stop_guessing()
+        return theta.copy()  # a new array, so that the objective reads the rows again
 
 
 def _prior(problem: Problem) -> tuple[Array, float]:

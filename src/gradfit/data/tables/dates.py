@@ -26,7 +26,7 @@ def parse_dates(text: pl.Series, order: str) -> Array:
     need it. Without an order, such open cells are not dates.
     """
     parts = text.str.strip_chars().str.to_lowercase().str.extract_groups(_DATE).struct.unnest()
-    if not parts["a"].count():  # np.select can also crash the interpreter on empty arrays
+    if not parts["a"].count():  # nothing to work out; and on empty arrays np.select can crash the interpreter
         return np.full(len(text), np.nan)
 
     def number(name: str) -> Array:
