@@ -77,6 +77,39 @@ def test_kernels_match_numpy_and_finite_differences(kind, classify):
             np.testing.assert_allclose(np.einsum("aibj,bj->ai", at.hessian, direction), bent, atol=1e-9)
 
 
+LAYOUTS = {
+    "row-major": lambda X: X,
+    "column-major": np.asfortranarray,
+    "some columns of a table": lambda X: np.pad(X, ((0, 0), (3, 40)), constant_values=np.nan)[:, 3:-40],
+    "every other column": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    "rows backwards": lambda X: X[::-1].copy()[::-1],
+    "columns backwards": lambda X: X[:, ::-1].copy()[:, ::-1],
+    "columns of a row-major frame": lambda X: list(X.T),
+    "float32": lambda X: X.astype(np.float32),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("n_columns", "n_classes"), [(1, 2), (4, 0), (7, 2), (12, 0), (13, 2), (24, 3), (37, 3)])
+def test_kernels_read_every_layout_as_numpy_does(layout, n_columns, n_classes):
+    X, y = classes(1203, n_columns, n_classes) if n_classes else table(1203, n_columns)
+    block = array_block(X, y, np.linspace(0.5, 2, len(y)), classify=bool(n_classes))
+    block.numbers = LAYOUTS[layout](X * np.geomspace(0.01, 100, n_columns) + 5)
+    survey = Surveyor(1, True).measure(block)
+    basis = survey.sums.basis
+    ours, theirs = compiled.sums(block, basis), plain.sums(block, basis)
+    np.testing.assert_allclose(ours.gram, theirs.gram, atol=1e-10)
+    np.testing.assert_array_equal([ours.low, ours.high], [theirs.low, theirs.high])
+    theta = np.random.default_rng(3).normal(0, 0.3, (max(n_classes - 1, 1), basis.size))
+    np.testing.assert_allclose(
+        compiled.scores(block, basis, theta)[0], plain.scores(block, basis, theta)[0], atol=1e-13
+    )
+    question = Question(standardized(survey.sums, np.arange(basis.size)), survey.classes, theta)
+    ours, theirs = compiled.totals(block, question), plain.totals(block, question)
+    assert ours.cost == pytest.approx(theirs.cost, rel=1e-13)
+    np.testing.assert_allclose(ours.gradient, theirs.gradient, atol=1e-9)
+
+
 @pytest.mark.parametrize("size", [1e-3, 1, 30, 1e5])
 def test_compiled_exp_and_log_match_numpy_at_any_score(size):
     block = mixed_block("plain", True)

@@ -88,8 +88,8 @@ class ProductCurvature:
             if not (bend := dot(direction, bent)) > 0:
                 break
             lengths.append(square / bend)
-            step += lengths[-1] * direction
-            residual -= lengths[-1] * bent
+            residual -= np.multiply(bent, lengths[-1], out=bent)
+            step += np.multiply(direction, lengths[-1], out=bent)
             ratios.append(dot(residual, residual) / square)
             square *= ratios[-1]
             direction *= ratios[-1]

@@ -93,8 +93,10 @@ class RowCost:
     def _product_curvature(self, theta: Array) -> ProductCurvature:
         def times(direction: Array) -> Array:
             product: Array = self._ask(theta, direction=direction).gradient.ravel()
-            product /= self.weight
-            return product if self.penalty is None else product + self._penalty_times(direction)
+            product *= 1 / self.weight
+            if self.penalty is not None:
+                product += self._penalty_times(direction)
+            return product
 
         bound = 0.0
         if self.penalty is not None and not self.classes:

@@ -52,7 +52,8 @@ class Coordinates:
 
     def pull(self, values: Array) -> Array:
         """From the basis to here, for what coefficients multiply: rows, gradients and sums."""
-        pulled: Array = values[..., self._picked] - values[..., :1] * self.mean
+        pulled: Array = -values[..., :1] * self.mean
+        pulled += values[..., self._picked]
         pulled *= self.factor
         return pulled if self.rotation is None else pulled @ self.rotation
 

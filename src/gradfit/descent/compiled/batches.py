@@ -11,8 +11,9 @@ from gradfit.descent.compiled.jit import inlined, kernel
 from gradfit.descent.compiled.kernels import softmax
 from gradfit.descent.compiled.lanes import WIDTH, load, splat, store, total
 from gradfit.descent.compiled.memory import prefetch, read
-from gradfit.descent.compiled.panel import entries_of, entry, fill, has_entries, lines, workspace
-from gradfit.descent.compiled.table import Layout, Table
+from gradfit.descent.compiled.panel import fill, lines, workspace
+from gradfit.descent.compiled.products import entries_of, entry, has_entries
+from gradfit.descent.compiled.table import Layout, Load, Table
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.rules import RULES
 from gradfit.maths.types import Array
@@ -34,7 +35,7 @@ class Epochs:
         l2: Array,
         batch_size: int,
     ) -> None:
-        self.layout = layout = Layout(block, coordinates.basis, classes)
+        self.layout = layout = Layout(block, coordinates.basis, Load(), classes)
         self.table = layout.table._replace(height=_HEIGHT)
         self.places = layout.places[coordinates.kept]
         self.run, self.batch_size, self.steps_taken = _epoch_kernel(rule), batch_size, 0

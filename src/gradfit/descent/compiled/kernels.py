@@ -6,12 +6,16 @@ import numpy as np
 
 from gradfit.descent.compiled.jit import inlined, kernel
 from gradfit.descent.compiled.lanes import WIDTH, load, splat, store, total
-from gradfit.descent.compiled.panel import (
+from gradfit.descent.compiled.panel import Work, fill_run
+from gradfit.descent.compiled.products import (
+    add_dense_gradient,
+    add_entries,
     add_gradient,
     add_gram,
+    dense_score,
     entries_of,
+    entries_score,
     entry,
-    fill_run,
     has_entries,
     score,
 )
@@ -21,17 +25,17 @@ from gradfit.maths.types import Array
 
 
 @kernel
-def sum_gram(table: Table, work: Any, start: int, stop: int, spare: Array, gram: Array) -> None:
+def sum_gram(table: Table, work: Work, start: int, stop: int, spare: Array, gram: Array) -> None:
     for first in range(start, stop, table.height):
         count = min(table.height, stop - first)
         fill_run(table, work, first, count)
-        add_gram(table, work[0], first, count, work[0], table.n_dense, spare, gram)
+        add_gram(table, work, first, count, work.panel, table.n_dense, spare, gram)
 
 
 @kernel
-def sum_moments(table: Table, work: Any, start: int, stop: int, moments: Array) -> None:
+def sum_moments(table: Table, work: Work, start: int, stop: int, moments: Array) -> None:
     """Each term's weighted sum and sum of squares."""
-    panel = work[0]
+    panel = work.panel
     for first in range(start, stop, table.height):
         count = min(table.height, stop - first)
         fill_run(table, work, first, count)
@@ -51,14 +55,16 @@ def sum_moments(table: Table, work: Any, start: int, stop: int, moments: Array) 
 
 
 @kernel
-def write_scores(table: Table, work: Any, start: int, stop: int, coefficients: Array, spare: Array, out: Array) -> bool:
+def write_scores(
+    table: Table, work: Work, start: int, stop: int, coefficients: Array, spare: Array, out: Array
+) -> bool:
     """Returns whether all the scores are finite."""
     check = splat(0.0)
     for first in range(start, stop, table.height):
         count = min(table.height, stop - first)
         fill_run(table, work, first, count)
         for k in range(len(coefficients)):
-            score(table, work[0], first, count, coefficients, k, spare)
+            score(table, work, first, count, coefficients, k, spare)
             whole = count // WIDTH * WIDTH
             for row in range(0, count, WIDTH):
                 check = check + 0.0 * load(spare, k, row)
@@ -71,21 +77,25 @@ def write_scores(table: Table, work: Any, start: int, stop: int, coefficients: A
 
 @kernel
 def sum_squared_loss(
-    table: Table, work: Any, start: int, stop: int, coefficients: Array, slopes: Array, gradient: Array
+    table: Table, work: Work, start: int, stop: int, coefficients: Array, slopes: Array, gradient: Array
 ) -> float:
     """The target's coefficient is -1, so the score is the residual."""
-    panel, cost = work[0], 0.0
+    panel, cost = work.panel, 0.0
     for first in range(start, stop, table.height):
         count = min(table.height, stop - first)
         fill_run(table, work, first, count)
-        score(table, panel, first, count, coefficients, 0, slopes)
+        dense_score(table, work, first, count, coefficients, 0, slopes)
+        # A row's entries are used twice running, while they are in the cache and their number is remembered.
+        for row in range(count if has_entries(table) else 0):
+            slopes[0, row] += entries_score(table, first + row, coefficients, 0)
+            add_entries(table, first + row, panel[table.n_dense, row] * slopes[0, row], 0, gradient)
         costs = splat(0.0)
         for row in range(0, count, WIDTH):
             residual, weight = load(slopes, 0, row), load(panel, table.n_dense, row)
             costs = costs + weight * squared_loss(residual)
             store(slopes, 0, row, weight * residual)
         cost += total(costs)
-        add_gradient(table, panel, first, count, slopes, 0, gradient)
+        add_dense_gradient(table, work, first, count, slopes, 0, gradient)
     return cost
 
 
@@ -113,7 +123,7 @@ def softmax(shares: Array, slopes: Array, row: int, label: Any, weight: Any) -> 
 @kernel
 def sum_log_loss(
     table: Table,
-    work: Any,
+    work: Work,
     start: int,
     stop: int,
     coefficients: Array,
@@ -127,7 +137,7 @@ def sum_log_loss(
 
     `hessians`, unless empty, gets one block for each pair of free classes a >= b.
     """
-    panel, n_classes = work[0], len(coefficients)
+    panel, n_classes = work.panel, len(coefficients)
     shares, slopes, spare, bend = spares
     cost = wrong = 0.0
     for first in range(start, stop, table.height):
@@ -138,20 +148,20 @@ def sum_log_loss(
                 for row in range(0, count, WIDTH):
                     store(shares, k, row, splat(0.0))
             else:
-                score(table, panel, first, count, coefficients, k, shares)
+                score(table, work, first, count, coefficients, k, shares)
         costs = wrongs = splat(0.0)
         for row in range(0, count, WIDTH):
             loss, miss = softmax(shares, slopes, row, load(panel, table.target, row), load(panel, table.n_dense, row))
             costs, wrongs = costs + loss, wrongs + miss
         cost, wrong = cost + total(costs), wrong + total(wrongs)
         if len(direction):
-            _slope_changes(table, panel, first, count, direction, free, shares, slopes)
+            _slope_changes(table, work, first, count, direction, free, shares, slopes)
         pair = 0
         for a in range(free, n_classes):
-            add_gradient(table, panel, first, count, slopes, a, gradient)
+            add_gradient(table, work, first, count, slopes, a, gradient)
             for b in range(free, a + 1 if len(hessians) else 0):
                 _curvatures(table, panel, count, shares, a, b, bend)
-                add_gram(table, panel, first, count, bend, 0, spare, hessians[pair])
+                add_gram(table, work, first, count, bend, 0, spare, hessians[pair])
                 pair += 1
     return cost, wrong
 
@@ -170,14 +180,14 @@ def _curvatures(table: Table, panel: Array, count: int, shares: Array, a: int, b
 
 @inlined
 def _slope_changes(
-    table: Table, panel: Array, first: int, count: int, direction: Array, free: int, shares: Array, out: Array
+    table: Table, work: Work, first: int, count: int, direction: Array, free: int, shares: Array, out: Array
 ) -> None:
     for k in range(free, len(shares)):
-        score(table, panel, first, count, direction, k, out)
+        score(table, work, first, count, direction, k, out)
     for row in range(0, count, WIDTH):
         mean = splat(0.0)
         for k in range(free, len(shares)):
             mean = mean + load(shares, k, row) * load(out, k, row)
         for k in range(free, len(shares)):
             change = slope_change(load(shares, k, row), load(out, k, row), mean)
-            store(out, k, row, load(panel, table.n_dense, row) * change)
+            store(out, k, row, load(work.panel, table.n_dense, row) * change)

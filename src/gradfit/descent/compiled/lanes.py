@@ -38,10 +38,10 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 def _repeated(builder: Any, value: Any) -> Any:
     first = builder.insert_element(ir.VectorType(value.type, WIDTH)(None), value, INT32(0))
-    return _pick(builder, first, first, [0] * WIDTH)
+    return pick(builder, first, first, [0] * WIDTH)
 
 
-def _pick(builder: Any, first: Any, second: Any, places: Any) -> Any:
+def pick(builder: Any, first: Any, second: Any, places: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(INT32, len(places))(list(places)))
 
 
@@ -182,7 +182,7 @@ def store(typing: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
 def _fold(builder: Any, vector: Any, count: int) -> Any:
     """Add neighbours until `count` numbers are left."""
     while (length := vector.type.count) > count:
-        evens, odds = (_pick(builder, vector, vector, range(first, length, 2)) for first in (0, 1))
+        evens, odds = (pick(builder, vector, vector, range(first, length, 2)) for first in (0, 1))
         vector = builder.fadd(evens, odds)
     return vector
 
@@ -198,8 +198,8 @@ def add_totals(typing: Any, array: Any, row: Any, column: Any, four: Any) -> Any
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         a, b, c, d = cgutils.unpack_tuple(builder, values[3])
-        halves = [_pick(builder, *pair, range(2 * WIDTH)) for pair in ((a, b), (c, d))]
-        totals = _fold(builder, _pick(builder, halves[0], halves[1], range(4 * WIDTH)), 4)
+        halves = [pick(builder, *pair, range(2 * WIDTH)) for pair in ((a, b), (c, d))]
+        totals = _fold(builder, pick(builder, halves[0], halves[1], range(4 * WIDTH)), 4)
         place = _place(context, builder, signature, values, totals.type)
         builder.store(builder.fadd(builder.load(place, align=8), totals), place, align=8)
 

@@ -7,10 +7,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from gradfit.descent.compiled.lanes import INT32, INT64, LANES, VECTOR, WIDTH
+from gradfit.descent.compiled.lanes import DOUBLE, INT32, INT64, LANES, VECTOR, WIDTH, pick
 
+LINE = 64  # bytes in a cache line
 # A column's kind is its dtype's place here, plus len(DTYPES) if its values lie side by side.
 DTYPES = tuple(map(np.dtype, ("f8", "f4", "i8", "i4", "i2", "i1", "u1", "?")))
+SIDE_BY_SIDE = len(DTYPES)
 
 
 def _element(dtype: np.dtype[Any]) -> Any:
@@ -55,6 +57,21 @@ def read(typing: Any, address: Any, stride: Any, kind: Any) -> Any:
         return _read(builder, addresses, values[2], in_order=True)
 
     return LANES(types.int64, types.int64, types.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def read_four(typing: Any, address: Any, stride: Any) -> Any:
+    """WIDTH rows of four float64 columns that lie side by side: a quarter of the loads that `read` would take."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        addresses = (builder.add(values[0], builder.mul(values[1], INT64(lane))) for lane in range(WIDTH))
+        parts = [builder.load(builder.inttoptr(a, ir.VectorType(DOUBLE, 4).as_pointer()), align=1) for a in addresses]
+        while len(parts) > 1:
+            parts = [pick(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        columns = [pick(builder, parts[0], parts[0], range(column, 4 * WIDTH, 4)) for column in range(4)]
+        return context.make_tuple(builder, signature.return_type, columns)
+
+    return types.UniTuple(LANES, 4)(types.int64, types.int64), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from operator import iadd
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from gradfit.data.block import Block
 from gradfit.descent.compiled import kernels
 from gradfit.descent.compiled.lanes import WIDTH
 from gradfit.descent.compiled.panel import lines, workspace
-from gradfit.descent.compiled.table import Layout
+from gradfit.descent.compiled.table import Layout, Load
 from gradfit.descent.question import Question, Totals
 from gradfit.descent.threads import in_parallel
 from gradfit.maths.basis import Basis
@@ -34,7 +35,8 @@ def _shared_out(block: Block, layout: Layout, result_size: int, task: Callable[[
 
 
 def sums(block: Block, basis: Basis) -> Sums:
-    layout, wide = Layout(block, basis), is_wide(basis)
+    wide = is_wide(basis)
+    layout = Layout(block, basis, Load(matrices=not wide))
     table, shape = layout.table, (layout.width, 2 if wide else layout.width)
 
     def task(start: int, stop: int) -> tuple[Array, Array]:
@@ -43,10 +45,10 @@ def sums(block: Block, basis: Basis) -> Sums:
             kernels.sum_moments(table, work, start, stop, result)
         else:
             kernels.sum_gram(table, work, start, stop, lines(4, table.height), result)
-        return result, work[1]
+        return result, work.ends
 
     results, ends = zip(*_shared_out(block, layout, shape[0] * shape[1], task), strict=True)
-    result, extremes = reduce(np.add, results), np.array(ends)
+    result, extremes = reduce(iadd, results), np.array(ends)
     low, high = extremes[..., :WIDTH].min(axis=(0, 2)), extremes[..., WIDTH:].max(axis=(0, 2))
     if wide:
         return Sums(basis, block.n_rows, low, high, result[layout.places, 0], result[layout.places, 1], None)
@@ -54,7 +56,7 @@ def sums(block: Block, basis: Basis) -> Sums:
 
 
 def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool]:
-    layout = Layout(block, basis)
+    layout = Layout(block, basis, Load(len(coefficients)))
     table, spread = layout.table, layout.spread(coefficients)
     out = np.empty((len(coefficients), block.n_rows))
 
@@ -65,8 +67,9 @@ def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool
 
 
 def totals(block: Block, question: Question) -> Totals:
-    coordinates = question.coordinates
-    layout = Layout(block, coordinates.basis, question.classes)
+    coordinates, n_free = question.coordinates, len(question.theta)
+    load = Load(n_free, n_free, question.with_hessian * n_free * (n_free + 1) // 2)
+    layout = Layout(block, coordinates.basis, load, question.classes)
     if question.classes:
         return _log_loss(block, layout, question)
     table, along = layout.table, question.direction
@@ -74,13 +77,16 @@ def totals(block: Block, question: Question) -> Totals:
     spread[0, table.target] = -1.0 if along is None else 0.0
 
     def task(start: int, stop: int) -> tuple[float, Array]:
-        gradient = np.zeros_like(spread)
+        gradient = np.zeros(spread.shape)
         slopes = lines(1, table.height)
         return kernels.sum_squared_loss(table, workspace(table), start, stop, spread, slopes, gradient), gradient
 
     cost, gradient = _added(_shared_out(block, layout, layout.width, task))
-    unit = coordinates.target_spread if along is None else 1.0
-    return Totals(cost / unit**2, coordinates.pull(layout.gathered(gradient)) / unit)
+    result = Totals(cost, coordinates.pull(layout.gathered(gradient)))
+    if along is None:
+        result.cost /= coordinates.target_spread**2
+        result.gradient /= coordinates.target_spread
+    return result
 
 
 def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
@@ -97,7 +103,7 @@ def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
     side = layout.width if pairs else 0
 
     def task(start: int, stop: int) -> tuple[Any, ...]:
-        gradient, blocks = np.zeros_like(spread), np.zeros((len(pairs), side, side))
+        gradient, blocks = np.zeros(spread.shape), np.zeros((len(pairs), side, side))
         spares = tuple(lines(count, table.height) for count in (n_classes, n_classes, 4, 1))
         work = workspace(table)
         cost, wrong = kernels.sum_log_loss(table, work, start, stop, spread, direction, free, spares, gradient, blocks)
@@ -114,4 +120,4 @@ def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
 
 
 def _added(results: list[tuple[Any, ...]]) -> list[Any]:
-    return [reduce(np.add, parts) for parts in zip(*results, strict=True)]
+    return [reduce(iadd, parts) for parts in zip(*results, strict=True)]

@@ -6,23 +6,48 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradfit.data.block import Block, Coded
-from gradfit.descent.compiled.memory import DTYPES
+from gradfit.descent.compiled.addresses import KINDS, columns_of, requests_of, runs_of
+from gradfit.descent.compiled.lanes import WIDTH
 from gradfit.maths.basis import Basis
 from gradfit.maths.types import Array
 
-_KINDS = {dtype: kind for kind, dtype in enumerate(DTYPES)}
 _ZERO, _ONE = np.broadcast_to(0.0, 1), np.broadcast_to(1.0, 1)
 
 
+class Load(NamedTuple):
+    """How many of each a pass takes from every row, which decides how the rows are best read."""
+
+    scores: int = 0
+    gradients: int = 0
+    matrices: int = 0
+
+
+class InPlace(NamedTuple):
+    """Row-major float64 columns that never enter the panel: for a few scores, turning them would not pay."""
+
+    address: int
+    stride: int
+    n_columns: int
+    # Their centres and scales, in whole lanes. The last lane ends with the row, at scale 0 where it overlaps.
+    frame: Array
+    step: int  # the bytes of a coming row to ask for with each lane
+    has_gradient: bool  # if so, the gradient asks for half of the coming rows
+
+
+_NONE_IN_PLACE = InPlace(0, 0, 0, np.empty((2, 0)), 0, False)
+
+
 class Table(NamedTuple):
-    """Kernels work on a panel: a few hundred rows, with one term in each line of an array.
+    """Kernels work on a panel: a run of rows, with one term in each line of an array.
 
     Its lines are the polynomial terms, the target, zeros up to `n_dense`, then the weights. Coefficients and
-    sums follow the first `n_dense` lines with one place for each indicator or sparse column.
+    sums follow the first `n_dense` lines with one place for each indicator or sparse column, or else for each
+    column that is read in place.
     """
 
-    # For each numeric column, the target and the weights: address, stride, kind, and a start and step to prefetch.
+    # Where the numeric columns, the target and the weights are: see `addresses`.
     columns: Array
+    requests: Array
     center: Array
     scale: Array
     recipe: Array
@@ -31,6 +56,7 @@ class Table(NamedTuple):
     n_dense: int
     height: int
     weighted: bool
+    in_place: InPlace
     # Sparse entries by row, as in CSR. Indicators have `per_row` entries in each row, all of them 1.
     row_starts: Array
     places: Array
@@ -41,30 +67,35 @@ class Table(NamedTuple):
 class Layout:
     """Builds a `Table`, and keeps alive the arrays whose addresses it holds."""
 
-    def __init__(self, block: Block, basis: Basis, classes: tuple[Any, ...] = ()) -> None:
+    def __init__(self, block: Block, basis: Basis, load: Load, classes: tuple[Any, ...] = ()) -> None:
         target = block.target
         if isinstance(target, Coded):
             target = target.on(classes) if classes else None
-        extras = [_ZERO if target is None else target, _ONE if block.weights is None else block.weights]
-        numbers = block.numbers
-        arrays = [numbers, *extras] if isinstance(numbers, np.ndarray) and numbers.size else [*block.columns, *extras]
-        self.arrays = [array if array.dtype in _KINDS else array.astype(np.float64) for array in arrays]
-        n_dense = (basis.n_polynomial + 4) // 4 * 4
-        # Two panels should fit in the first cache level if they can, and else one in the second.
-        height = 512 if n_dense <= 4 else 256 if n_dense <= 200 else 128 if n_dense <= 600 else 64
+        in_place = _in_place(block, basis, load)
+        n_in_place, numbers = in_place.n_columns, block.numbers
+        arrays = [] if n_in_place else [numbers] if isinstance(numbers, np.ndarray) else [*numbers]
+        arrays += _ZERO if target is None else target, _ONE if block.weights is None else block.weights
+        self.arrays = [array if array.dtype in KINDS else array.astype(np.float64) for array in arrays]
+        self.runs = [*runs_of(self.arrays[:-2]), *runs_of(self.arrays[-2:-1]), *runs_of(self.arrays[-1:])]
+        n_terms = basis.n_polynomial - n_in_place
+        fours = n_terms // 4 + 1
+        height = _height(4 * fours, n_in_place)
+        later_sweeps = fours * (load.scores + load.gradients) + load.matrices * fours * (fours + 1) // 2
         self.table = Table(
-            _addresses(self.arrays, height),
-            basis.center,
-            basis.scale,
+            columns_of(self.runs),
+            requests_of(self.runs, height, later_sweeps),
+            basis.center[n_in_place:],
+            basis.scale[n_in_place:],
             basis.terms.recipe,
             float(basis.chebyshev),
-            basis.n_polynomial,
-            n_dense,
+            n_terms,
+            4 * fours,
             height,
             block.weights is not None,
+            in_place,
             *_entries(block, basis),
         )
-        self.width = n_dense + basis.size - basis.n_polynomial
+        self.width = 4 * fours + basis.size - n_terms
 
     @cached_property
     def places(self) -> Array:
@@ -73,10 +104,9 @@ class Layout:
 
     def spread(self, coefficients: Array) -> Array:
         """Rows of coefficients in the kernels' order."""
-        spread = np.zeros((len(coefficients), self.width))
         split = self.table.target
-        spread[:, :split], spread[:, self.table.n_dense :] = coefficients[:, :split], coefficients[:, split:]
-        return spread
+        zeros = np.zeros((len(coefficients), self.table.n_dense - split))
+        return np.concatenate([coefficients[:, :split], zeros, coefficients[:, split:]], axis=1)
 
     def gathered(self, spread: Array) -> Array:
         """The way back from `spread`."""
@@ -84,28 +114,28 @@ class Layout:
 
     def symmetric(self, lower: Array) -> Array:
         """A kernel's lower triangle as a whole matrix over the terms and the target."""
-        whole: Array = (np.tril(lower) + np.tril(lower, -1).T)[np.ix_(self.places, self.places)]
-        return whole
+        whole: Array = np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+        return whole.take(self.places, axis=0).take(self.places, axis=1)
 
 
-def _addresses(arrays: list[Array], height: int) -> Array:
-    parts = []
-    for array in arrays:
-        stride, size = array.strides[0], array.itemsize
-        kind = _KINDS[array.dtype] + len(DTYPES) * (stride == size)
-        entry = [array.__array_interface__["data"][0], stride, kind, 0, size]
-        parts.append(np.tile(entry, (array.shape[1], 1)) if array.ndim == 2 else [entry])
-        if array.ndim == 2:
-            parts[-1][:, 0] += np.arange(array.shape[1]) * array.strides[1]  # type: ignore[call-overload]
-    columns: Array = np.concatenate(parts, dtype=np.int64)
-    address, stride, _, ahead, step = columns.T
-    # Columns of a row-major array share their cache lines, so each prefetches its share of the next panel.
-    shared = stride > step
-    if count := np.count_nonzero(shared):
-        step[shared] = stride[shared] // count
-        ahead[shared] = np.arange(count) * height * step[shared]
-    ahead += address + height * stride
-    return columns
+def _height(n_dense: int, n_in_place: int) -> int:
+    """What is read again should fit in the first cache level if it can, and else in the second."""
+    if n_in_place:
+        return max(2400 // n_in_place // 8 * 8, 8)
+    return 512 if n_dense <= 4 else 256 if n_dense <= 8 else 128 if n_dense <= 600 else 64
+
+
+def _in_place(block: Block, basis: Basis, load: Load) -> InPlace:
+    numbers, count = block.numbers, basis.n_columns
+    is_light = 0 < 12 * load.scores <= count and not load.matrices and basis.size == count + 1
+    if not (is_light and isinstance(numbers, np.ndarray) and numbers.dtype == np.float64 and numbers.strides[1] == 8):
+        return _NONE_IN_PLACE
+    whole, n_lanes = count // WIDTH * WIDTH, -(-count // WIDTH)
+    frame = np.zeros((2, n_lanes * WIDTH))
+    for line, values in zip(frame, (basis.center, basis.scale), strict=True):
+        line[:whole], line[len(line) - count + whole :] = values[:whole], values[whole:-1]
+    stride = numbers.strides[0]
+    return InPlace(numbers.ctypes.data, stride, count, frame, -(-stride // n_lanes), load.gradients > 0)
 
 
 def _entries(block: Block, basis: Basis) -> tuple[Array, Array, Array, int]:
