@@ -22,6 +22,10 @@ class MatrixCurvature:
         return inverse_root(self.matrix)
 
     @property
+    def root(self) -> Array:
+        return self._factors[0]
+
+    @property
     def inverse_root(self) -> Array:
         return self._factors[1]
 

@@ -9,15 +9,13 @@ from gradfit.descent.newton import Newton, QuasiNewton, arrive, backtrack
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.separation import find_split, splitting_terms
-from gradfit.descent.subsample import Subsample
-from gradfit.descent.whitening import Whitening, whiten
+from gradfit.descent.subsample import MANY, Subsample
+from gradfit.descent.whitening import SUM_ROUNDING, Whitening, whiten
 from gradfit.maths.types import Array, dot, norm
 
 TOL = 1e-8
-# From this many coefficients, a pass for the curvature costs as much as two for the gradient.
-_MANY = 40
-# After a step this short, the standard errors are the same to more digits than anything needs.
-_SHORT = 1e-7
+# A step this short leaves the standard errors the same to 8 digits; and to 6 or 7, where their pass is dear.
+_SHORT, _SHORT_ENOUGH = 5e-8, 5e-7
 # Past this, the columns are correlated enough to be whitened before any step is taken.
 _CORRELATED = 1e3
 
@@ -61,11 +59,16 @@ class _Descent:
         self.split: Array | None = None
         # Steps that need only the gradient, for as long as they close in quickly.
         self.quasi: QuasiNewton | None = None
-        self.last_length = math.inf
+        self.quasi_lengths: list[float] = []
+        self.short = _SHORT
         # A Newton step that changes no row's score by as much as 1 proves that an optimum exists: the
         # residuals that it predicts keep their signs and balance exactly, which no split would allow.
         least_share = max((problem.survey.least_weight or 1.0) / problem.sums.weight, 1e-14)
-        self.proof = math.inf if problem.penalised else math.sqrt(least_share / coordinates.size) / 4
+        self.gentle = math.sqrt(least_share / coordinates.size) / 4
+        self.proof = math.inf if problem.penalised else self.gentle
+        # Only the error rule is sure to go on until the curvature has been measured, and then one step more.
+        options = problem.options
+        self.runs_to_the_end = options.stop == "error" and options.max_iter is None and not options.l1
 
     def _scaled_norm(self, walked: Array) -> float:
         assert self.whitening is not None
@@ -83,10 +86,7 @@ class _Descent:
         subsample = Subsample.of(problem, self.penalty)
         if subsample is not None:
             guess = self._walked(subsample.optimum(prior))
-            # Only the error rule is sure to go on until the curvature has been measured.
-            options = problem.options
-            may_wait = options.stop == "error" and options.max_iter is None and not options.l1
-            if may_wait and len(guess) >= _MANY and problem.is_one_block:
+            if self.runs_to_the_end and len(guess) >= MANY and problem.is_one_block:
                 self._guess_curvature(subsample)
             if self.objective(guess)[0] < prior_cost:
                 return guess
@@ -99,7 +99,8 @@ class _Descent:
             rotation = np.kron(np.eye(self.problem.n_free), self.whitening.rotation)
             hessian = rotation.T @ hessian @ rotation
         if (guess := MatrixCurvature(hessian)).flatness < 1e8:
-            self.quasi, self.objective.with_hessian = QuasiNewton(self.objective, 1.0, guess.inverse_root), False
+            self.quasi, self.objective.with_hessian = QuasiNewton(self.objective, 1.0, guess), False
+            self.short = _SHORT_ENOUGH
 
     def _stop_guessing(self) -> None:
         self.quasi, self.objective.with_hessian = None, True
@@ -107,8 +108,23 @@ class _Descent:
     def error(self, theta: Array, gradient: Array) -> float:
         if self.quasi is not None:
             return math.inf
-        error = self.newton.error(theta, gradient)
-        return error if error >= self.newton.tol or self.newton.distance(theta, gradient) < self.proof else math.inf
+        error, distance = self.newton.error(theta, gradient), self.newton.distance(theta, gradient)
+        if error >= self.newton.tol and distance < min(self.short, self.gentle):
+            error = min(error, self._left_by_step(distance) / max(self.newton.scaled_norm(theta), 1.0))
+        return error if error >= self.newton.tol or distance < self.proof else math.inf
+
+    def _left_by_step(self, distance: float) -> float:
+        """A bound on the distance, in scaled units, after the last Newton step, which needs no pass.
+
+        No row's curvature changes along the step by a larger share than `distance / gentle`.
+        """
+        curvature = self.objective.curvature()
+        if not (self.runs_to_the_end and self.objective.with_hessian and isinstance(curvature, MatrixCurvature)):
+            return math.inf
+        stretch = 1.0 if self.whitening is None else math.sqrt(self.whitening.flatness)
+        bending = distance**2 / self.gentle * math.sqrt(curvature.flatness * curvature.steepest)
+        rounding = SUM_ROUNDING * math.sqrt(len(curvature.matrix)) * curvature.flatness * stretch
+        return (bending + rounding) * stretch
 
     def step(self, number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
         objective = self.objective
@@ -122,17 +138,17 @@ class _Descent:
                 return None
         curvature = objective.curvature()
         if isinstance(curvature, MatrixCurvature):
-            objective.with_hessian = self.newton.distance(theta, gradient) > min(_SHORT, self.proof)
+            objective.with_hessian = self.newton.distance(theta, gradient) > min(self.short, self.proof)
             objective.row_by_row |= self.whitening is not None and curvature.flatness > 1e5
         return self.newton(number, theta, cost, gradient)
 
     def _quasi_step(self, quasi: QuasiNewton, theta: Array, cost: float, gradient: Array) -> Array:
         """The last one lands where the true curvature is measured, since nothing is claimed without that."""
         step = quasi.full_step(theta, gradient)
-        length = self.newton.scaled_norm(step) / max(self.newton.scaled_norm(theta), 1.0)
-        shrinkage, self.last_length = length / self.last_length, length
-        is_near = length * (shrinkage or 0.1) < max(self.newton.tol, _SHORT / 2)
-        if is_near or not shrinkage < 0.3:
+        lengths = self.quasi_lengths = [*self.quasi_lengths, norm(step) + 1e-300]
+        shrinkage = (lengths[-1] / lengths[0]) ** (1 / (len(lengths) - 1)) if len(lengths) > 1 else 0.1
+        is_near = lengths[-1] * shrinkage < max(self.newton.tol, self.short / 2)
+        if is_near or (len(lengths) > 1 and not lengths[-1] < 0.3 * lengths[-2]):
             self._stop_guessing()
         landed = backtrack(self.objective, theta, cost, step, dot(gradient, step))
         if landed is not None:
@@ -146,7 +162,7 @@ def _prior(problem: Problem) -> tuple[Array, float]:
     theta = np.zeros((problem.n_free, len(problem.kept)))
     if not problem.scaled.has_intercept:
         return theta.ravel(), math.log(len(problem.classes))
-    shares = np.array([problem.survey.class_weights[label] for label in problem.classes]) / problem.sums.weight
+    shares = problem.class_shares
     logs = np.log(shares)
     theta[:, 0] = logs - logs.mean() if problem.n_free == len(logs) else logs[1:] - logs[0]
     return theta.ravel(), float(-shares @ logs)

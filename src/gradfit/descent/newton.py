@@ -81,22 +81,30 @@ class Newton:
 class QuasiNewton:
     """L-BFGS: a guess at the curvature, corrected by how the gradient changed over recent steps."""
 
-    def __init__(self, objective: Objective, first_rate: float = 1.0, inverse_root: Array | None = None) -> None:
-        """The guess is 1 / `first_rate` in every direction, after whitening with `inverse_root`."""
-        self.objective, self.first_rate, self.inverse_root = objective, first_rate, inverse_root
-        self._root = None if inverse_root is None else np.linalg.inv(inverse_root)
+    def __init__(self, objective: Objective, first_rate: float = 1.0, guess: MatrixCurvature | None = None) -> None:
+        """The first step is `first_rate` times the gradient, or times Newton's step under the guess."""
+        self.objective, self.first_rate, self.guess = objective, first_rate, guess
         self._pairs: list[tuple[Array, Array]] = []
         self._last: tuple[Array, Array] | None = None
+        self._theta: Array | None = None
 
     def full_step(self, theta: Array, gradient: Array) -> Array:
-        """To be asked once for each theta."""
-        if self._root is not None and self.inverse_root is not None:
-            theta, gradient = self._root.dot(theta), gradient.dot(self.inverse_root)
+        if theta is not self._theta:
+            self._theta, self._step = theta, self._new_step(theta, gradient)
+        return self._step
+
+    def distance(self, theta: Array, gradient: Array) -> float:
+        """From the optimum, roughly."""
+        return norm(self.full_step(theta, gradient))
+
+    def _new_step(self, theta: Array, gradient: Array) -> Array:
+        if self.guess is not None:
+            theta, gradient = theta.dot(self.guess.root), gradient.dot(self.guess.inverse_root)
         if self._last is not None and dot(s := theta - self._last[0], y := gradient - self._last[1]) > 0:
             self._pairs = [*self._pairs[1 - _LBFGS_MEMORY :], (s, y)]
         self._last = theta, gradient
         step: Array = lbfgs_direction(gradient, self._pairs, self.first_rate)
-        return step if self.inverse_root is None else self.inverse_root.dot(step)
+        return step if self.guess is None else self.guess.inverse_root.dot(step)
 
     def __call__(self, number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
         step = self.full_step(theta, gradient)

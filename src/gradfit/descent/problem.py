@@ -70,6 +70,10 @@ class Problem:
         return n_rows * size >= SMALL_CELLS and (self.is_wide or n_rows > 20 * size)
 
     @property
+    def class_shares(self) -> Array:
+        return np.array([self.survey.class_weights[label] for label in self.classes]) / self.sums.weight
+
+    @property
     def loose_intercepts(self) -> slice | None:
         """The intercepts, where every class has one: adding the same number to them all changes nothing."""
         symmetric = self.n_free == len(self.classes) and self.scaled.has_intercept

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,13 +11,16 @@ from gradfit.data.block import Block
 from gradfit.descent import passes
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.loop import Stopping, descend, follow
-from gradfit.descent.newton import Newton
+from gradfit.descent.newton import Newton, QuasiNewton
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Problem
 from gradfit.descent.whitening import inverse_root
 from gradfit.maths.penalty import Penalty
+from gradfit.maths.sums import Sums
 from gradfit.maths.types import Array
 
+# From this many coefficients, a pass for the curvature costs as much as two for the gradient.
+MANY = 40
 _THINNING = 11  # a prime, so that rows which alternate by class do not fall in step with it
 # Under this many cells of design, a step on all the rows costs little more than one on a few.
 _LEAST_CELLS = 1 << 16
@@ -48,21 +52,47 @@ class Subsample:
         return Subsample(problem, few, penalty) if few.n_rows >= _LEAST_ROWS_PER_TERM * size * problem.n_free else None
 
     def optimum(self, prior: Array) -> Array:
-        smaller = Subsample.of(self.problem, self.penalty, self.rows)
-        start = prior if smaller is None else smaller.optimum(prior)
         # There is no use in coming closer than the subsample's own noise.
-        noise = 2 * math.sqrt(len(prior) / self.rows.n_rows)
-        newton = Newton(self.objective, noise, self.penalty.l1 if self.problem.options.l1 else None)
+        noise, l1 = 2 * math.sqrt(len(prior) / self.rows.n_rows), self.problem.options.l1
+        if len(prior) >= MANY and not l1:
+            start = self._by_gradients(prior, noise)
+        else:
+            smaller = Subsample.of(self.problem, self.penalty, self.rows)
+            start = prior if smaller is None else smaller.optimum(prior)
+        newton = Newton(self.objective, noise, self.penalty.l1 if l1 else None)
         steps, _ = follow(descend(self.objective, newton, start), Stopping("error", noise, 10), newton.distance)
         _, theta, _, gradient = steps[-1]
         return theta + newton.full_step(theta, gradient)
+
+    def _by_gradients(self, prior: Array, distance: float) -> Array:
+        """L-BFGS from the curvature at the prior, which the sums give with no pass."""
+        problem = self.problem
+        shares = problem.class_shares[-problem.n_free :]
+        # With a row for every class the true matrix is singular, and its diagonal part serves.
+        between = np.diag(shares) - np.outer(shares, shares) * (problem.n_free < len(problem.classes))
+        guess = MatrixCurvature(np.kron(between, self._gram) + np.diag(self.penalty.l2))
+        if guess.flatness == math.inf:
+            return prior
+        self.objective.with_hessian = False
+        quasi = QuasiNewton(self.objective, 1.0, guess)
+        steps, _ = follow(descend(self.objective, quasi, prior), Stopping("error", distance, 12), quasi.distance)
+        self.objective.with_hessian = True
+        _, theta, _, gradient = steps[-1]
+        return theta + quasi.full_step(theta, gradient) if len(steps) > 1 else prior.copy()
+
+    @cached_property
+    def _gram(self) -> Array:
+        return self._steadied(self.problem.sums)
+
+    def _steadied(self, sums: Sums) -> Array:
+        gram: Array = self.problem.scaled.normal_equations(sums)[0] + np.diag(self.ridge)
+        return gram
 
     def curvature(self) -> Array:
         """At the optimum. Most of its error is in the columns' own products, which are known for all the rows."""
         problem, scaled, measured = self.problem, self.problem.scaled, self.objective.curvature()
         assert isinstance(measured, MatrixCurvature)
-        both = problem.sums, passes.sums(self.rows, scaled.basis)
-        of_all, of_few = (inverse_root(scaled.normal_equations(sums)[0] + np.diag(self.ridge)) for sums in both)
+        of_all, of_few = inverse_root(self._gram), inverse_root(self._steadied(passes.sums(self.rows, scaled.basis)))
         change = np.kron(np.eye(problem.n_free), of_few[1] @ of_all[0].T)
         penalty = np.diag(self.penalty.l2)
         corrected: Array = change.T @ (measured.matrix - penalty) @ change + penalty

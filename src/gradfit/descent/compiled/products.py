@@ -171,9 +171,10 @@ def dense_score(table: Table, work: Work, first: int, count: int, coefficients: 
     for row in range(0, count if rows.n_columns else 0, 4):
         sums = four_zeros()
         for lane in range(0, rows.n_columns, WIDTH):
-            ahead = _ask_two(ahead, rows.step)
-            if not rows.has_gradient:
-                ahead = _ask_two(ahead, rows.step)
+            if rows.step:
+                ahead = _ask_two(ahead if rows.has_gradient else _ask_two(ahead, rows.step), rows.step)
+            else:
+                _ask_two(_ask_two(ahead + row * rows.stride + 8 * lane, rows.stride), rows.stride)
             factor = load(coefficients, k, table.n_dense + min(lane, rows.n_columns - WIDTH))
             sums = plus_products(sums, factor, _lane_of_four(rows, first + row, first + count - 1, lane))
         add_totals(out, k, row, sums)

@@ -8,10 +8,13 @@ import numpy as np
 from gradfit.data.block import Block, Coded
 from gradfit.descent.compiled.addresses import KINDS, columns_of, requests_of, runs_of
 from gradfit.descent.compiled.lanes import WIDTH
+from gradfit.descent.compiled.memory import LINE
 from gradfit.maths.basis import Basis
 from gradfit.maths.types import Array
 
 _ZERO, _ONE = np.broadcast_to(0.0, 1), np.broadcast_to(1.0, 1)
+# The rows in a panel of at most so many lines.
+_HEIGHTS = ((4, 512), (8, 256), (32, 128), (320, 192), (600, 128))
 
 
 class Load(NamedTuple):
@@ -30,7 +33,7 @@ class InPlace(NamedTuple):
     n_columns: int
     # Their centres and scales, in whole lanes. The last lane ends with the row, at scale 0 where it overlaps.
     frame: Array
-    step: int  # the bytes of a coming row to ask for with each lane
+    step: int  # the bytes of a coming row to ask for with each lane; 0 where whole lines lie between the rows
     has_gradient: bool  # if so, the gradient asks for half of the coming rows
 
 
@@ -122,7 +125,7 @@ def _height(n_dense: int, n_in_place: int) -> int:
     """What is read again should fit in the first cache level if it can, and else in the second."""
     if n_in_place:
         return max(2400 // n_in_place // 8 * 8, 8)
-    return 512 if n_dense <= 4 else 256 if n_dense <= 8 else 128 if n_dense <= 600 else 64
+    return next((height for most, height in _HEIGHTS if n_dense <= most), 64)
 
 
 def _in_place(block: Block, basis: Basis, load: Load) -> InPlace:
@@ -135,7 +138,8 @@ def _in_place(block: Block, basis: Basis, load: Load) -> InPlace:
     for line, values in zip(frame, (basis.center, basis.scale), strict=True):
         line[:whole], line[len(line) - count + whole :] = values[:whole], values[whole:-1]
     stride = numbers.strides[0]
-    return InPlace(numbers.ctypes.data, stride, count, frame, -(-stride // n_lanes), load.gradients > 0)
+    step = -(-stride // n_lanes) if abs(stride) <= 8 * count + LINE else 0
+    return InPlace(numbers.ctypes.data, stride, count, frame, step, load.gradients > 0)
 
 
 def _entries(block: Block, basis: Basis) -> tuple[Array, Array, Array, int]:
