@@ -80,7 +80,7 @@ class Block:
         numbers = self.numbers
         return Block(
             len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows),
-            numbers[rows] if isinstance(numbers, np.ndarray) else [column[rows] for column in numbers],
+            _rows_of(numbers, rows) if isinstance(numbers, np.ndarray) else [column[rows] for column in numbers],
             tuple(category[rows] for category in self.categories),
             None if self.sparse is None else self.sparse[rows],
             None if self.target is None else self.target[rows],
@@ -103,6 +103,13 @@ class Block:
 
 
 WEIGHTLESS = "rows of weight zero"
+
+
+def _rows_of(matrix: Array, rows: slice | Array) -> Array:
+    """`take` is twice as quick as indexing, but would first copy a matrix whose values do not lie together."""
+    if isinstance(rows, slice) or rows.dtype == bool or not matrix.flags.forc:
+        return matrix[rows]
+    return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix.T.take(rows, axis=1).T
 
 
 def check_weights(weights: Array, name: str, start: int = 0) -> float:
@@ -129,7 +136,7 @@ def join(blocks: Sequence[Block]) -> Block:
         sparse = vstack([block.sparse for block in blocks], format="csr")
     return Block(
         sum(block.n_rows for block in blocks),
-        [_join_column(parts) for parts in zip(*(block.columns for block in blocks), strict=True)],
+        _join_numbers(blocks),
         tuple(_join_column(parts) for parts in zip(*(block.categories for block in blocks), strict=True)),
         sparse,
         _join_column([block.target for block in blocks]),
@@ -137,6 +144,12 @@ def join(blocks: Sequence[Block]) -> Block:
         first.start,
         tally=sum((block.tally for block in blocks), Counter()),
     )
+
+
+def _join_numbers(blocks: Sequence[Block]) -> Array | list[Array]:
+    if all(isinstance(block.numbers, np.ndarray) for block in blocks):
+        return np.concatenate([block.numbers for block in blocks])
+    return [np.concatenate(parts) for parts in zip(*(block.columns for block in blocks), strict=True)]
 
 
 def _join_column(parts: Sequence[Any]) -> Any:

@@ -29,8 +29,10 @@ class Lasso:
             )
             if self.solved:
                 return point
-        for _ in range(_MOST_ROUNDS):
-            moved, whole = self._settled(self._proximal_steps(point), accuracy)
+        for attempt in range(_MOST_ROUNDS):
+            # An exact step on a small matrix is cheap, and among unrelated columns the first zeros are right.
+            n_steps = 2 if len(point) < 50 and not attempt else _PROXIMAL_STEPS
+            moved, whole = self._settled(self._proximal_steps(point, n_steps), accuracy)
             slope = self._slope(moved)
             # At the optimum, no coefficient at zero has a slope that outweighs its penalty.
             unheld = least_subgradient(moved, slope, self.l1)[moved == 0]
@@ -43,11 +45,11 @@ class Lasso:
     def _slope(self, point: Array) -> Array:
         return self.gradient + self.curvature.times(point - self.theta)
 
-    def _proximal_steps(self, point: Array) -> Array:
+    def _proximal_steps(self, point: Array, n_steps: int) -> Array:
         """FISTA (Beck and Teboulle, 2009)."""
         rate = 1 / max(self.curvature.steepest, 1e-300)
         landed, pace = point, 1.0
-        for _ in range(_PROXIMAL_STEPS):
+        for _ in range(n_steps):
             before, landed = landed, shrink(point - rate * self._slope(point), rate * self.l1)
             last_pace, pace = pace, (1 + math.sqrt(1 + 4 * pace**2)) / 2
             point = look_ahead(landed, before, (last_pace - 1) / pace)

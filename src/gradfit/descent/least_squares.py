@@ -13,7 +13,7 @@ from gradfit.descent.question import Question
 from gradfit.descent.whitening import SUM_ROUNDING, TINY_CELLS, whiten
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.transfer import convert
-from gradfit.maths.types import EPSILON, Array
+from gradfit.maths.types import EPSILON, Array, norm
 
 TOL = 1e-10
 # Under this share of the TSS, an RSS from the sums has too few digits.
@@ -36,7 +36,10 @@ class Refinement:
         self.slope = -self.whitening.moment
         # How far that optimum may be from the true one, and how near is near enough.
         self.doubt, self.goal, self.size = math.inf, tol, 1.0
-        self.readings, self.exactly = 0, False
+        self.digits = tol  # the share of itself by which a coefficient may be wrong in the user's units
+        self.readings = 0
+        # The precision of the residuals: 1 is float64, and each further slice adds about 20 bits.
+        self.n_slices = 1
 
     def __call__(self, theta: Array) -> tuple[float, Array]:
         if self.coefficients is None:
@@ -49,7 +52,7 @@ class Refinement:
     def step(self, number: int, theta: Array, cost: float, gradient: Array) -> Array:
         change: Array = -self.whitening.rotation.dot(self.slope)
         length = math.sqrt(change.dot(change))
-        self.slope = self.slope * 0.0
+        slope, self.slope = self.slope, self.slope * 0.0
         if self.coefficients is None:
             self.coefficients, self.size = Doubled.of(self.scaled.to_basis(change)), max(length, 1.0)
             self.doubt = self.whitening.contraction * (length + 1)
@@ -58,6 +61,11 @@ class Refinement:
         if length:
             self.coefficients += self.scaled.push(change * self.scaled.target_spread)
             self.doubt = self.whitening.contraction * length
+            if self.doubt > self.goal * self.size:
+                # The error lies mostly along the flat directions, which few coefficients have a part in.
+                left = self.whitening.contraction * norm(slope)
+                if left <= self.digits * self._leeway(theta, self.whitening.rotation.T):
+                    self.goal = self.tol
         moved: Array = theta + change
         return moved
 
@@ -82,34 +90,41 @@ class Refinement:
     def _set_goal(self, theta: Array) -> None:
         problem, flatness = self.problem, self.whitening.flatness
         n_rows = problem.sums.n_rows
-        if n_rows * len(theta) <= TINY_CELLS:
-            self.goal, self.exactly = _EXACT, True
+        if n_rows * len(theta) <= TINY_CELLS and not problem.is_yardstick:
+            self.goal, self.digits, self.n_slices = _EXACT, EPSILON / 8, 2 if flatness < 1e6 else 3
             return
-        # The change to the user's units can cancel digits. On a large table that matters only where
-        # the loss is not dwarfed by the coefficient's own standard error.
-        basis = self.scaled.basis
-        to_user = convert(self.scaled.push(np.eye(len(theta))), basis, basis.powers_of(), shift=False)
-        with np.errstate(all="ignore"):
-            reach = np.abs(to_user[:, self.scaled.kept]).max(axis=0) * self.scaled.target_spread
-            allowed = float(np.fmin.reduce(self.tol * np.abs(self.scaled.to_user(theta)) / reach, initial=np.inf))
+        # The change to the user's units can cancel digits. That matters only where the loss is not dwarfed by the
+        # coefficient's own standard error.
         is_large = n_rows * len(theta) >= passes.SMALL_CELLS
-        unnoticed = 1e-6 * math.sqrt(2 * self.least_cost / n_rows) if is_large else 0.0
-        # With no noise to hide behind, a large table is held to the scaled tolerance alone.
-        wanted = self.tol if is_large and self.is_tight else max(allowed, unnoticed) / self.size
-        self.goal = max(min(self.tol, wanted), _EXACT)
+        unnoticed = (1e-6 if is_large else self.tol) * math.sqrt(2 * self.least_cost / n_rows)
+        if is_large and self.is_tight:  # with no noise to hide behind, it is held to the scaled tolerance alone
+            unnoticed = math.inf
+        elif self.doubt > unnoticed:
+            unnoticed = max(self.tol * self._leeway(theta, np.eye(len(theta))), unnoticed)
+        self.goal = max(min(self.tol, unnoticed / self.size), _EXACT)
         # What float64 residuals can resolve.
         floor = (
             2 * EPSILON * flatness**0.5 + SUM_ROUNDING * flatness * math.sqrt(2 * self.least_cost / n_rows) / self.size
         )
-        self.exactly = floor > self.goal
+        self.n_slices = 1 if floor <= self.goal else 2 if flatness < (1e6 if self.is_tight else 1e12) else 3
+
+    def _leeway(self, theta: Array, directions: Array) -> float:
+        """How long an error along these directions must be to change some coefficient by its own size.
+
+        The coefficients are those in the user's units.
+        """
+        scaled, basis = self.scaled, self.scaled.basis
+        with np.errstate(all="ignore"):
+            changes = convert(scaled.push(directions), basis, basis.powers_of(), shift=False)[:, scaled.kept]
+            reach = np.abs(changes).max(axis=0) * scaled.target_spread
+            return float(np.fmin.reduce(np.abs(scaled.to_user(theta)) / reach, initial=np.inf))
 
     def _read_rows(self, theta: Array, coefficients: Doubled) -> None:
         problem, scaled = self.problem, self.scaled
         assert problem.rows is not None
         weight, unit = problem.sums.weight, scaled.target_spread
-        if self.exactly:
-            n_slices = 2 if self.whitening.flatness < 1e6 else 3
-            measure = partial(residuals.exact_totals, scaled.basis, coefficients, n_slices)
+        if self.n_slices > 1:
+            measure = partial(residuals.exact_totals, scaled.basis, coefficients, self.n_slices)
             squares, exact = problem.rows.reduce(measure, residuals.merge)
             cost, gradient = squares / 2 / unit**2, scaled.pull(exact.rounded()[:-1]) / unit
         else:

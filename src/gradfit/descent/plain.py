@@ -12,10 +12,13 @@ from gradfit.descent.question import Question, Totals
 from gradfit.maths import losses
 from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates
-from gradfit.maths.sums import Sums, is_wide
+from gradfit.maths.sums import Sums, gram_of, is_wide
 from gradfit.maths.types import Array
 
 _PIECE_CELLS = 1 << 16
+# glibc returns freed memory to the system, and faults it in again for the next piece, until it has once freed a block
+# as large as this. That doubled the time of mid-sized fits. No page of it is touched.
+np.empty(1 << 20)
 
 
 def pieces(block: Block, basis: Basis) -> Iterator[Block]:
@@ -36,15 +39,21 @@ def raw_columns(block: Block, out: Array | None = None) -> Array:
     return raw
 
 
-def design(block: Block, basis: Basis, raw: Array | None = None, ends: Array | None = None) -> Array:
-    """The terms of the basis and then the target, one in each row. `ends` gets the raw columns' ranges."""
+def raw_design(block: Block, n_terms: int = 0) -> Array:
+    """Room for a design of at least so many terms, with the raw columns and target from its second row on."""
+    n_columns = len(block.columns)
+    matrix = np.empty((max(n_terms, n_columns + 1) + 1, block.n_rows))
+    raw_columns(block, matrix[1 : n_columns + 2])
+    return matrix
+
+
+def design(block: Block, basis: Basis, raw: Array | None = None) -> Array:
+    """The terms of the basis and then the target, one in each row. A `raw_design` is used up, if given."""
     # One allocation: with temporaries beside it, the allocator hands pages back and faults them in for every piece.
-    matrix = np.empty((basis.size + 1, block.n_rows))
-    columns = matrix[1 : basis.n_columns + 2]
-    raw = raw_columns(block, columns) if raw is None else raw
-    if ends is not None:
-        ends[0], ends[1] = raw.min(axis=1), raw.max(axis=1)
-    np.subtract(raw, basis.center[:, None], out=columns)
+    raw = raw_design(block, basis.size) if raw is None else raw
+    matrix = raw if len(raw) > basis.size else np.empty((basis.size + 1, block.n_rows))
+    rows = slice(1, basis.n_columns + 2)
+    columns = np.subtract(raw[rows], basis.center[:, None], out=matrix[rows])
     columns *= basis.scale[:, None]
     if basis.size > len(columns):
         matrix[-1] = columns[-1]
@@ -71,18 +80,18 @@ def sums(block: Block, basis: Basis) -> Sums:
 
 
 def _sums(block: Block, basis: Basis) -> Sums:
-    ends = np.empty((2, basis.n_columns + 1))
-    return sums_of(design(block, basis, ends=ends), block.weights, basis, *ends)
+    raw = raw_design(block, basis.size)
+    columns = raw[1 : basis.n_columns + 2]
+    return sums_of(block, basis, raw, columns.min(axis=1), columns.max(axis=1))
 
 
-def sums_of(matrix: Array, weights: Array | None, basis: Basis, low: Array, high: Array) -> Sums:
-    """Overwrites the matrix."""
-    n_rows = matrix.shape[1]
-    if weights is not None:
-        matrix *= np.sqrt(weights, dtype=np.float64)
-    if is_wide(basis):
-        return Sums(basis, n_rows, low, high, matrix @ matrix[0], np.einsum("ij,ij->i", matrix, matrix), None)
-    return Sums.of(basis, n_rows, low, high, matrix.dot(matrix.T))
+def sums_of(block: Block, basis: Basis, raw: Array, low: Array, high: Array) -> Sums:
+    """Uses up the `raw_design`."""
+    matrix, weights = design(block, basis, raw), block.weights
+    if not is_wide(basis):
+        return Sums.of(basis, block.n_rows, low, high, gram_of(matrix, weights))
+    weighted = matrix if weights is None else matrix * weights
+    return Sums(basis, block.n_rows, low, high, weighted.sum(axis=1), np.einsum("ij,ij->i", weighted, matrix), None)
 
 
 def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool]:
@@ -157,8 +166,8 @@ class Walked:
             share = shares[free + a]
             for b in range(a + 1):
                 others = shares[free + b] if b < a else sum(s for k, s in enumerate(shares) if k != free + a)
-                rows = self.terms * np.sqrt(self.weights * losses.class_coupling(share, others))
-                hessian[a, :, b] = hessian[b, :, a] = rows.dot(rows.T) * (1 if a == b else -1)
+                gram = gram_of(self.terms, self.weights * losses.class_coupling(share, others))
+                hessian[a, :, b] = hessian[b, :, a] = gram if a == b else -gram
         return hessian
 
 

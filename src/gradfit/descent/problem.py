@@ -1,6 +1,7 @@
 """What is to be minimised, and what finding its optimum yields."""
 
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -29,6 +30,8 @@ class Problem:
     rows: Source | None  # None where they cannot be read again
     # Another problem's scaled coordinates, for a sample that stands in for its rows.
     borrowed: Coordinates | None = None
+    # Whether the optimum needs no digits beyond `tol`: mini-batches are judged by it, but take no gradient from it.
+    is_yardstick: bool = False
     classes: tuple[Any, ...] = field(init=False)
     penalises_scaled: bool = field(init=False)
     penalised: bool = field(init=False)
@@ -71,7 +74,7 @@ class Problem:
 
     @property
     def class_shares(self) -> Array:
-        return np.array([self.survey.class_weights[label] for label in self.classes]) / self.sums.weight
+        return np.array([self.survey.class_weights[label] / self.sums.weight for label in self.classes])
 
     @property
     def loose_intercepts(self) -> slice | None:
@@ -132,8 +135,10 @@ class Problem:
     def for_auto(self) -> "Problem":
         """The same minimum, sought with the default stopping rule."""
         options = self.options
-        plain = Options(degree=options.degree, scale=options.scale, l1=options.l1, l2=options.l2)
-        return replace(self, options=plain)
+        plain = copy(self)
+        plain.options = Options(degree=options.degree, scale=options.scale, l1=options.l1, l2=options.l2)
+        plain.is_yardstick = bool(options.batch_size)
+        return plain
 
 
 def _per_unit(basis: Basis) -> Array:

@@ -13,7 +13,7 @@ Sums = tuple[float, Doubled]
 def exact_totals(basis: Basis, coefficients: Doubled, n_slices: int, block: Block) -> Sums:
     """The weighted sum of squared residuals, and of each term times the residual."""
     # The target is the design's last row, so with the coefficient -1 the product is the residual.
-    with_target = Doubled(np.append(coefficients.high, -1.0), np.append(coefficients.low, 0.0))
+    with_target = Doubled(np.concatenate([coefficients.high, [-1.0]]), np.concatenate([coefficients.low, [0.0]]))
     total = None
     for piece in plain.pieces(block, basis):
         part = _piece_totals(basis, with_target, n_slices, piece)
@@ -41,11 +41,15 @@ def _piece_totals(basis: Basis, coefficients: Doubled, n_slices: int, block: Blo
 
 
 def _design(block: Block, basis: Basis) -> Doubled:
-    shifted, scale = two_sum(plain.raw_columns(block), -basis.center[:, None]), basis.scale[:, None]
-    # Only Chebyshev scales are not powers of two.
-    columns = shifted * scale if basis.chebyshev else Doubled(shifted.high * scale, shifted.low * scale)
+    raw = plain.raw_design(block)
+    raw[0] = 1.0
+    center, scale = np.zeros((2, len(raw), 1))
+    center[1:, 0], scale[0], scale[1:, 0] = basis.center, 1.0, basis.scale
+    columns = two_sum(raw, -center) * scale
+    if len(raw) > basis.size:
+        return columns
     design = Doubled.of(np.empty((basis.size + 1, block.n_rows)))
     plain.write_indicators(block, basis, design.high)
-    design[1 : basis.n_columns + 1], design[-1] = columns[:-1], columns[-1]
+    design[: len(raw) - 1], design[-1] = columns[:-1], columns[-1]
     basis.expand(design)
     return design

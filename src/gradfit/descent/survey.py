@@ -20,6 +20,8 @@ from gradfit.maths.types import EPSILON, Array
 SAMPLE_ROWS = 5000
 _SAMPLE_CELLS = 250_000
 _GUESS_ROWS = 512
+# A design of at most so many cells stays in the cache, so its basis need not be guessed.
+_WHOLE_CELLS = 1 << 18
 # A basis guessed from a sample is kept if it magnifies the sums' rounding by no more than this.
 _MOST_MAGNIFICATION = 64.0
 
@@ -91,17 +93,19 @@ class Surveyor:
 
     def _sums(self, block: Block, sample: Block) -> Sums:
         """Guess the basis from the sample, so that finding the centres and ranges takes no pass."""
-        whole = block.n_rows <= _GUESS_ROWS
+        n_columns, levels = len(block.columns), tuple(category.levels for category in block.categories)
+        n_sparse = 0 if block.sparse is None else block.sparse.shape[1]
+        most_terms = count_terms(n_columns, 0, self.degree) + sum(map(len, levels)) + n_sparse
+        whole = block.n_rows * most_terms <= _WHOLE_CELLS
         few = block if whole else sample[:: 1 if self.degree > 1 else sample.n_rows // _GUESS_ROWS + 1]
-        raw = plain.raw_columns(few)
+        design = plain.raw_design(few)
+        raw = design[1:]
         low, high = raw.min(axis=1), raw.max(axis=1)
         mean = raw.sum(axis=1) / few.n_rows if few.weights is None else raw @ few.weights / few.weights.sum()
         terms = polynomial_terms(self._two_valued(block, raw, low, high), self.degree)
-        levels = tuple(category.levels for category in block.categories)
-        n_sparse = 0 if block.sparse is None else block.sparse.shape[1]
         basis = basis_for(terms, low, high, mean, self.centred, levels, n_sparse)
-        if whole and block.n_rows * basis.size < passes.SMALL_CELLS:
-            return _finite(plain.sums_of(plain.design(block, basis, raw), block.weights, basis, low, high))
+        if whole:
+            return _finite(plain.sums_of(block, basis, design, low, high))
         sums = passes.sums(block, basis)
         reach = np.maximum(sums.high - basis.center, basis.center - sums.low) * basis.scale
         if not (reach.max() ** (2 * self.degree) > 1e200 and np.isfinite(sums.high * 0.5 - sums.low * 0.5).all()):

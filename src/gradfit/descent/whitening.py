@@ -10,12 +10,15 @@ from gradfit.data.block import Block
 from gradfit.descent import plain
 from gradfit.descent.problem import Problem
 from gradfit.maths.coordinates import Coordinates
+from gradfit.maths.sums import gram_of
 from gradfit.maths.types import EPSILON, Array
 
 # A sum's rounding, as a share of its terms' size: mostly 1 or 2 EPSILON, and up to 8 where values repeat.
 SUM_ROUNDING = 8 * EPSILON
 # At this size a careful look at the rows costs less than the rest of the call.
 TINY_CELLS = 1 << 13
+# Sums that give the curvature to this share are put right by one more look at the rows, with no search for rank.
+_POLISHABLE = 1e-3
 # However coarse the inputs, a direction in which they vary this much is real.
 _MOST_INPUT_NOISE = 1e-3
 
@@ -72,8 +75,12 @@ def whiten(problem: Problem, gram: Array, moment: Array) -> Whitening:
     most_contraction = 1e-12 if is_tiny and problem.rows is not None else 1e-7
     if sums.n_rows >= size:
         lower, rotation, flatness = inverse_root(gram)
-        if rounding * flatness < most_contraction and flatness * noise.dot(noise) < 1:
-            return Whitening(rotation, lower.T, moment.dot(rotation), flatness, rounding * flatness)
+        if rounding * flatness < _POLISHABLE and flatness * noise.dot(noise) < 1:
+            rough = Whitening(rotation, lower.T, moment.dot(rotation), flatness, rounding * flatness)
+            if rough.contraction < most_contraction:
+                return rough
+            if problem.rows is not None:
+                return _polished(rough, _sums_again(problem, rotation))
     if problem.rows is None:
         return _from_sums_alone(problem, gram, moment, rounding, noise)
     if is_tiny or sums.n_rows <= 2 * size:
@@ -82,11 +89,29 @@ def whiten(problem: Problem, gram: Array, moment: Array) -> Whitening:
     # Whiten with what the sums can tell, and sum again: the flat directions then have digits of their own.
     curvatures, directions = np.linalg.eigh(gram)
     widths = np.sqrt(np.maximum(curvatures, rounding))
-    again = problem.rows.reduce(partial(_gram_again, scaled.rotated(directions / widths)), add) / sums.weight
+    again = _sums_again(problem, directions / widths)
     curvatures, turns = np.linalg.eigh(again[:-1, :-1])
     lengths = np.sqrt(np.maximum(curvatures, EPSILON))
     root = (turns * lengths).T @ (directions * widths).T
     return _from_root(problem, root, again[-1, :-1] @ turns / lengths, noise)
+
+
+def _sums_again(problem: Problem, rotation: Array) -> Array:
+    """The mean products of the rotated terms and the target."""
+    assert problem.rows is not None
+    again: Array = problem.rows.reduce(partial(_gram_again, problem.scaled.rotated(rotation)), add)
+    return again / problem.sums.weight
+
+
+def _polished(rough: Whitening, again: Array) -> Whitening:
+    """Whitened rows have the products I + E with a small E, so series give the root of that and its inverse."""
+    identity = np.eye(len(again) - 1)
+    excess = again[:-1, :-1] - identity
+    square = excess.dot(excess)
+    shrinking, growing = identity - excess / 2 + 3 / 8 * square, identity + excess / 2 - square / 8
+    left = SUM_ROUNDING * (np.vdot(rough.root, rough.root) * rough.flatness) ** 0.5 + np.vdot(excess, excess) ** 1.5
+    moment = again[-1, :-1].dot(shrinking)
+    return Whitening(rough.rotation.dot(shrinking), growing.dot(rough.root), moment, rough.flatness, float(left))
 
 
 def _input_noise(problem: Problem, magnified: Array) -> Array:
@@ -99,7 +124,8 @@ def _input_noise(problem: Problem, magnified: Array) -> Array:
         of_columns = problem.survey.rounding * (abs(basis.center * basis.scale)[:-1] + 0.5)
         noise[1 : basis.n_columns + 1] = of_columns
         if basis.is_curved:
-            noise[: basis.n_polynomial] = [sum(of_columns[c] for c, _ in m) for m in basis.terms.monomials]
+            shares = of_columns.tolist()
+            noise[: basis.n_polynomial] = [sum([shares[c] for c, _ in m]) for m in basis.terms.monomials]
     arithmetic = 256 * EPSILON * np.sqrt(magnified + 1)
     combined: Array = np.minimum(noise[scaled.kept] * scaled.factor, _MOST_INPUT_NOISE) + arithmetic
     return combined
@@ -138,11 +164,17 @@ def _on_directions(problem: Problem, lengths: Array, directions: Array, real: Ar
     return whitening
 
 
+def _walking(coordinates: Coordinates) -> Array:
+    """The matrix that turns a design into the walked terms and then the target."""
+    matrix = np.zeros((coordinates.size + 1, coordinates.basis.size + 1))
+    matrix[:-1, :-1] = coordinates.pull(np.eye(coordinates.basis.size)).T
+    matrix[-1, 0], matrix[-1, -1] = -coordinates.target_mean / coordinates.target_spread, 1 / coordinates.target_spread
+    return matrix
+
+
 def _weighted_rows(coordinates: Coordinates, block: Block) -> Array:
-    rows = plain.design(block, coordinates.basis)
-    target = (rows[-1] - coordinates.target_mean) / coordinates.target_spread
-    walked = np.concatenate([coordinates.pull_rows(rows[:-1]), target[None]])
-    return (walked if block.weights is None else walked * np.sqrt(block.weights, dtype=np.float64)).T
+    rows: Array = _walking(coordinates).dot(plain.design(block, coordinates.basis))
+    return (rows if block.weights is None else rows * np.sqrt(block.weights, dtype=np.float64)).T
 
 
 def _stacked(first: Array, second: Array) -> Array:
@@ -150,5 +182,5 @@ def _stacked(first: Array, second: Array) -> Array:
 
 
 def _gram_again(coordinates: Coordinates, block: Block) -> Array:
-    pieces = (_weighted_rows(coordinates, piece) for piece in plain.pieces(block, coordinates.basis))
-    return reduce(add, (rows.T @ rows for rows in pieces))
+    walking, basis = _walking(coordinates), coordinates.basis
+    return reduce(add, (gram_of(walking.dot(plain.design(p, basis)), p.weights) for p in plain.pieces(block, basis)))

@@ -1,6 +1,6 @@
 """The well-conditioned terms that rows are summed, predicted and saved in."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -40,8 +40,9 @@ class Basis:
 
     def powers_of(self, center: Real = 0.0, scale: Real = 1.0) -> "Basis":
         """The same terms as plain powers; by default, of the user's own columns and target."""
-        ones = np.ones(self.n_columns + 1)
-        return replace(self, center=center * ones, scale=scale * ones, chebyshev=False)
+        frame = np.empty((2, self.n_columns + 1))
+        frame[0], frame[1] = center, scale
+        return Basis(self.terms, frame[0], frame[1], False, self.levels, self.n_sparse)
 
     def expand(self, design: Real) -> None:
         """Fill in the products, given a design (one row a term) that holds the constant and each u."""

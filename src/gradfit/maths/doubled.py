@@ -14,7 +14,11 @@ def two_sum(a: Real, b: Real) -> "Doubled":
     """a + b exactly (Knuth)."""
     total = a + b
     b_part = total - a
-    return Doubled(total, (a - (total - b_part)) + (b - b_part))
+    error = b_part - total
+    error += a
+    b_part -= b
+    error -= b_part
+    return Doubled(total, error)
 
 
 def two_product(a: Real, b: Real) -> "Doubled":
@@ -29,6 +33,11 @@ def _halves(a: Real) -> tuple[Real, Real]:
     spread = a * (2.0**27 + 1)
     high = spread - (spread - a)
     return high, a - high
+
+
+def _are_powers_of_two(factors: Real) -> bool:
+    """Or zeros: these multiply with no rounding."""
+    return not np.count_nonzero(np.frexp(factors)[0] % 0.5)
 
 
 class Doubled:
@@ -67,6 +76,8 @@ class Doubled:
         if isinstance(other, Doubled):
             product = two_product(self.high, other.high)
             return Doubled(product.high, product.low + (self.high * other.low + self.low * other.high))
+        if np.size(other) < np.size(self.high) and _are_powers_of_two(other):
+            return Doubled(self.high * other, self.low * other)
         product = two_product(self.high, other)
         return Doubled(product.high, product.low + self.low * other)
 
@@ -83,31 +94,33 @@ class SlicedMatrix:
     def __init__(self, matrix: Doubled, n_slices: int) -> None:
         self.bits = (52 - max(matrix.high.shape).bit_length()) // 2
         self.n_slices = n_slices
-        heads, tails = self._cut(matrix)
-        self.slices = [*heads, tails[-1]]
+        heads, rests = self._cut(matrix.high)
+        rests[-1] += matrix.low
+        self.slices = [*heads, rests[-1]]
 
-    def _cut(self, values: Doubled) -> tuple[list[Array], list[Array]]:
+    def _cut(self, values: Array) -> tuple[list[Array], list[Array]]:
         """The leading slices, and what is left after taking none, one, two... of them."""
-        rest = values.high
-        exponent = math.frexp(float(np.abs(rest).max()))[1]
-        heads, tails = [], [rest + values.low]
+        exponent = math.frexp(max(values.max(), -values.min()))[1]
+        heads, rests = [], [values]
         for _ in range(self.n_slices - 1):
             exponent -= self.bits
             shifter = math.ldexp(1.5, exponent + 52)
-            heads.append((rest + shifter) - shifter)
-            rest = rest - heads[-1]
-            tails.append(rest + values.low)
-        return heads, tails
+            head = rests[-1] + shifter
+            head -= shifter
+            heads.append(head)
+            rests.append(rests[-1] - head)
+        return heads, rests
 
     def times(self, vector: Doubled, transposed: bool = False) -> Doubled:
-        heads, tails = self._cut(vector)
+        heads, rests = self._cut(vector.high)
         exact, rest = [], 0.0
         for depth, piece in enumerate(self.slices):
             piece = piece.T if transposed else piece
             n_exact = self.n_slices - 1 - depth
             exact += [piece.dot(head) for head in heads[:n_exact]]
-            rest = rest + piece.dot(tails[n_exact])
-        total = two_sum(exact[0], rest)
+            rest = rest + piece.dot(rests[n_exact] + vector.low)
+        total = exact[0]
         for part in exact[1:]:
-            total = total + Doubled(part, 0.0)
-        return total
+            both = two_sum(total, part)
+            total, rest = both.high, rest + both.low
+        return two_sum(total, rest)

@@ -7,7 +7,26 @@ import numpy as np
 from gradfit.maths.basis import Basis, basis_for
 from gradfit.maths.terms import MAX_TERMS, polynomial_terms
 from gradfit.maths.transfer import shared_indicators, transfer_matrix
-from gradfit.maths.types import Array
+from gradfit.maths.types import Array, dot
+
+
+def gram_of(matrix: Array, weights: Array | None = None) -> Array:
+    """Every product of two of the matrix's rows, summed with these weights."""
+    size, length = matrix.shape
+    if size > 40 or size < 2 or length < 256:
+        rows = matrix if weights is None else matrix * np.sqrt(weights, dtype=np.float64)
+        return rows.dot(rows.T)  # type: ignore[no-any-return]
+    # For so few terms, BLAS's general product of under a million multiplications beats its symmetric one severalfold.
+    gram, step = np.zeros((size, size)), 1_000_000 // size**2
+    for at in range(0, length, step):
+        run = matrix[:, at : at + step]
+        if weights is None:  # two views of the same rows would be taken for a symmetric product
+            gram[1:] += run[1:] @ run.T
+        else:
+            gram += (run * weights[at : at + step]) @ run.T
+    if weights is None:
+        gram[0, 0], gram[0, 1:] = dot(matrix[0], matrix[0]), gram[1:, 0]
+    return gram
 
 
 def is_wide(basis: Basis) -> bool:

@@ -22,12 +22,16 @@ _MOST_EXACT_PAIRS = 200_000
 def transfer_matrix(new: Basis, old: Basis, low: Array, high: Array) -> Array:
     """The matrix that gives the terms and target of `new` from those of `old`, on rows in this range."""
     matrix = np.zeros((new.size + 1, old.size + 1))
-    rows, columns, values = _entries(new, old, old_range=(low, high))
-    matrix[rows, columns] = values
-    rows, columns = shared_indicators(new, old)
-    matrix[rows, columns] = 1.0
-    matrix[-1, -1] = new.scale[-1] / old.scale[-1]
-    matrix[-1, 0] = (old.center[-1] - new.center[-1]) * new.scale[-1]
+    stretch, offset = _affine(new, old)
+    if new.is_curved or old.is_curved:
+        rows, columns, values = _entries(new, old, old_range=(low, high))
+        matrix[rows, columns] = values
+    else:
+        rows = np.arange(1, new.n_polynomial)
+        matrix[0, 0], matrix[rows, rows], matrix[1 : new.n_polynomial, 0] = 1.0, stretch[:-1], offset[:-1]
+    if old.size > old.n_polynomial:
+        matrix[shared_indicators(new, old)] = 1.0
+    matrix[-1, -1], matrix[-1, 0] = stretch[-1], offset[-1]
     return matrix
 
 
