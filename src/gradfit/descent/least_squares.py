@@ -106,7 +106,8 @@ class Refinement:
         floor = (
             2 * EPSILON * flatness**0.5 + SUM_ROUNDING * flatness * math.sqrt(2 * self.least_cost / n_rows) / self.size
         )
-        self.n_slices = 1 if floor <= self.goal else 2 if flatness < (1e6 if self.is_tight else 1e12) else 3
+        has_noise = 2 * self.least_cost > TIGHT * self.total
+        self.n_slices = 1 if floor <= self.goal else 2 if flatness < (1e12 if has_noise else 1e6) else 3
 
     def _leeway(self, theta: Array, directions: Array) -> float:
         """How long an error along these directions must be to change some coefficient by its own size.
@@ -124,9 +125,8 @@ class Refinement:
         assert problem.rows is not None
         weight, unit = problem.sums.weight, scaled.target_spread
         if self.n_slices > 1:
-            measure = partial(residuals.exact_totals, scaled.basis, coefficients, self.n_slices)
-            squares, exact = problem.rows.reduce(measure, residuals.merge)
-            cost, gradient = squares / 2 / unit**2, scaled.pull(exact.rounded()[:-1]) / unit
+            squares, slopes = residuals.exact_totals(problem.rows, problem.sums, coefficients, self.n_slices)
+            cost, gradient = squares / 2 / unit**2, scaled.pull(slopes) / unit
         else:
             totals = problem.rows.reduce(partial(passes.totals, Question(scaled, (), theta[None])), add)
             cost, gradient = totals.cost, totals.gradient[0]

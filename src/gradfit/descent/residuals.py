@@ -1,37 +1,57 @@
 """The squared cost and its gradient from the rows, in doubled precision."""
 
+import math
+from functools import partial, reduce
+
 import numpy as np
 
 from gradfit.data.block import Block
+from gradfit.data.source import Source
 from gradfit.descent import plain
 from gradfit.maths.basis import Basis
-from gradfit.maths.doubled import Doubled, SlicedMatrix, two_sum
+from gradfit.maths.doubled import Doubled, SlicedMatrix, two_product, two_sum
+from gradfit.maths.sums import Sums
+from gradfit.maths.types import Array
 
-Sums = tuple[float, Doubled]
+Totals = tuple[float, Doubled]
 
 
-def exact_totals(basis: Basis, coefficients: Doubled, n_slices: int, block: Block) -> Sums:
+def exact_totals(rows: Source, sums: Sums, coefficients: Doubled, n_slices: int) -> tuple[float, Array]:
     """The weighted sum of squared residuals, and of each term times the residual."""
     # The target is the design's last row, so with the coefficient -1 the product is the residual.
-    with_target = Doubled(np.concatenate([coefficients.high, [-1.0]]), np.concatenate([coefficients.low, [0.0]]))
-    total = None
-    for piece in plain.pieces(block, basis):
-        part = _piece_totals(basis, with_target, n_slices, piece)
-        total = part if total is None else merge(total, part)
-    assert total is not None
-    return total
+    high, low = np.concatenate([coefficients.high, [-1.0]]), np.concatenate([coefficients.low, [0.0]])
+    basis, offsets = sums.basis, np.zeros(len(high))
+    if not basis.is_curved:
+        # Subtracting the centre is exact if every value is within a factor 2 of it (Sterbenz). Any other column is
+        # near enough to 0 to stay as it is, and the intercept makes up for that.
+        is_far = np.maximum(sums.high - basis.center, basis.center - sums.low) <= np.abs(basis.center) / 2
+        left = np.where(is_far, 0.0, basis.center)
+        offsets[sums.columns_and_target] = left * basis.scale
+        basis = basis.powers_of(basis.center - left, basis.scale)
+        shifts = two_product(high, -offsets)
+        parts = [high[0], low[0], *shifts.high.tolist(), shifts.low.sum() - low.dot(offsets)]
+        high[0] = math.fsum(parts)
+        low[0] = math.fsum([*parts, -high[0]])
+    squares, gradient = rows.reduce(partial(_block_totals, basis, Doubled(high, low), n_slices), _merge)
+    # The sum of the residuals is itself a slope, so its multiples are as small as the others and need no care.
+    slopes = gradient.rounded()
+    return squares, (slopes - slopes[0] * offsets)[:-1]
 
 
-def merge(first: Sums, second: Sums) -> Sums:
+def _block_totals(basis: Basis, coefficients: Doubled, n_slices: int, block: Block) -> Totals:
+    return reduce(_merge, (_piece_totals(basis, coefficients, n_slices, piece) for piece in plain.pieces(block, basis)))
+
+
+def _merge(first: Totals, second: Totals) -> Totals:
     return first[0] + second[0], first[1] + second[1]
 
 
-def _piece_totals(basis: Basis, coefficients: Doubled, n_slices: int, block: Block) -> Sums:
-    design = _design(block, basis)
+def _piece_totals(basis: Basis, coefficients: Doubled, n_slices: int, block: Block) -> Totals:
+    design = _curved_design(block, basis) if basis.is_curved else Doubled(plain.design(block, basis), 0.0)
     sizes = None
     if basis.n_sparse:  # these keep the user's units, but slices need terms of one size
         sizes = np.ldexp(1.0, np.frexp(np.abs(design.high).max(axis=1))[1])
-        design = Doubled(design.high / sizes[:, None], design.low / sizes[:, None])
+        design.high /= sizes[:, None]
         coefficients = coefficients * sizes
     sliced = SlicedMatrix(design, n_slices)
     residuals = sliced.times(coefficients, transposed=True)
@@ -40,16 +60,10 @@ def _piece_totals(basis: Basis, coefficients: Doubled, n_slices: int, block: Blo
     return float(residuals.high.dot(weighted.high)), gradient if sizes is None else gradient * sizes
 
 
-def _design(block: Block, basis: Basis) -> Doubled:
-    raw = plain.raw_design(block)
-    raw[0] = 1.0
-    center, scale = np.zeros((2, len(raw), 1))
-    center[1:, 0], scale[0], scale[1:, 0] = basis.center, 1.0, basis.scale
-    columns = two_sum(raw, -center) * scale
-    if len(raw) > basis.size:
-        return columns
+def _curved_design(block: Block, basis: Basis) -> Doubled:
+    columns = two_sum(plain.raw_columns(block), -basis.center[:, None]) * basis.scale[:, None]
     design = Doubled.of(np.empty((basis.size + 1, block.n_rows)))
     plain.write_indicators(block, basis, design.high)
-    design[: len(raw) - 1], design[-1] = columns[:-1], columns[-1]
+    design[1 : basis.n_columns + 1], design[-1] = columns[:-1], columns[-1]
     basis.expand(design)
     return design

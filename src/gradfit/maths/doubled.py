@@ -95,7 +95,8 @@ class SlicedMatrix:
         self.bits = (52 - max(matrix.high.shape).bit_length()) // 2
         self.n_slices = n_slices
         heads, rests = self._cut(matrix.high)
-        rests[-1] += matrix.low
+        if np.ndim(matrix.low):
+            rests[-1] += matrix.low
         self.slices = [*heads, rests[-1]]
 
     def _cut(self, values: Array) -> tuple[list[Array], list[Array]]:

@@ -56,10 +56,17 @@ class Sums:
     def weight(self) -> float:
         return float(self.linear[0])
 
+    @property
+    def columns_and_target(self) -> Array:
+        """Where the numeric columns and the target stand among the terms."""
+        places = np.arange(1, self.basis.n_columns + 2)
+        places[-1] = -1
+        return places
+
     def column_means(self) -> Array:
         """Of the numeric columns and the target, in the user's units."""
         basis = self.basis
-        means: Array = basis.center + self.linear[_columns_and_target(basis)] / self.weight / basis.scale
+        means: Array = basis.center + self.linear[self.columns_and_target] / self.weight / basis.scale
         return means
 
     def on(self, basis: Basis) -> "Sums":
@@ -72,7 +79,7 @@ class Sums:
         linear[0] = squares[0] = self.weight
         places, old_places = shared_indicators(basis, old)
         linear[places], squares[places] = self.linear[old_places], self.squares[old_places]
-        places = _columns_and_target(basis)
+        places = self.columns_and_target
         stretch, offset = basis.scale / old.scale, (old.center - basis.center) * basis.scale
         stretched = stretch * self.linear[places]
         linear[places] = stretched + offset * self.weight
@@ -104,9 +111,3 @@ def merge(first: Sums, second: Sums, centred: bool) -> Sums:
     levels = tuple(tuple(sorted({*ours, *theirs})) for ours, theirs in both)
     basis = basis_for(terms, low, high, mean, centred, levels, first.basis.n_sparse)
     return first.on(basis).plus(second.on(basis))
-
-
-def _columns_and_target(basis: Basis) -> Array:
-    places = np.arange(1, basis.n_columns + 2)
-    places[-1] = -1
-    return places
