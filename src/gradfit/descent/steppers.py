@@ -2,7 +2,6 @@
 
 from functools import partial
 from operator import call
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,9 @@ from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.penalty import Penalty, shrink
 from gradfit.maths.rules import RULES, gd, look_ahead
 from gradfit.maths.types import Array, Real
+
+# A short table's epochs are run several at a time, since a call costs as much as hundreds of rows.
+_ROWS_AT_ONCE = 8192
 
 
 def stepper_for(
@@ -61,21 +63,29 @@ def _epochs(problem: Problem, tuning: Tuning, coordinates: Coordinates, penalty:
     assert problem.rows is not None
     block = problem.rows.gather()
     epochs = Epochs(block, coordinates, problem.classes, tuning.optimizer, penalty.l2, batch_size)
-    generator, n_batches = np.random.default_rng(problem.options.random_state), -(-block.n_rows // batch_size)
+    generator, n_rows = np.random.default_rng(problem.options.random_state), block.n_rows
+    n_batches, at_once = -(-n_rows // batch_size), max(_ROWS_AT_ONCE // max(n_rows, len(penalty.l2)), 1)
 
-    def drawn(t: int) -> tuple[Array, Array]:
-        """Epoch t's order of the rows, and its rates."""
-        progress = t - 1 + np.arange(n_batches) / n_batches
-        return generator.permutation(block.n_rows), np.full(n_batches, tuning.rate_at(progress))
+    def drawn(done: int) -> tuple[Array, Array]:
+        """The order of the rows in each of the next epochs, and the rate for each of their batches."""
+        count = max(min(at_once, tuning.max_iter - done), 0)
+        orders, rates = np.empty((count, n_rows), np.int64), np.empty(count * n_batches)
+        orders[:], rates[:] = np.arange(n_rows), tuning.rate_at(done + np.arange(len(rates)) / n_batches)
+        return generator.permuted(orders, axis=1, out=orders), rates
 
-    coming = drawn(1)
+    coming: tuple[Array, Array] | None = None
+    landings: list[Array] = []
 
     def step(t: int, theta: Array, cost: float, gradient: Array) -> Array:
-        nonlocal coming
-        jobs = partial(epochs, theta, *coming, tuning.momentum), partial(drawn, t + 1)
-        # A shuffle takes half as long as an epoch, and needs nothing from it.
-        results: list[Any] = in_parallel(call, jobs) if block.n_rows > 50_000 else [job() for job in jobs]
-        coming = results[1]
-        return results[0]  # type: ignore[no-any-return]
+        nonlocal coming, landings
+        if not landings:
+            run = partial(epochs, theta, *(coming or drawn(t - 1)), tuning.momentum)
+            # A shuffle takes half as long as an epoch, and needs nothing from it.
+            if n_rows > _ROWS_AT_ONCE / 2 and t < tuning.max_iter:
+                path, coming = in_parallel(call, (run, partial(drawn, t)))
+            else:
+                path = run()
+            landings = list(path[::-1])
+        return landings.pop()
 
     return step

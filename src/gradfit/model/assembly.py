@@ -12,7 +12,7 @@ from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.walk import Walk, walk
 from gradfit.errors import DataError, listing
 from gradfit.maths.doubled import Doubled
-from gradfit.maths.transfer import convert_exactly, to_user_units
+from gradfit.maths.transfer import convert, convert_exactly, to_user_units
 from gradfit.maths.types import Array
 from gradfit.model.model import Model
 from gradfit.model.options import FitOptions
@@ -52,7 +52,7 @@ def _walked_answer(problem: Problem, walked: Walk) -> tuple[Array, Array]:
     with np.errstate(all="ignore"):
         coefficients = coordinates.to_basis(last)
         if coordinates.basis is basis:
-            return coefficients, coordinates.to_user(last)
+            return coefficients, convert(coefficients, basis, basis.powers_of()).take(problem.kept, axis=1)
         if walked.status != "diverged":
             coefficients = np.array([convert_exactly(Doubled.of(c), coordinates.basis, basis) for c in coefficients])
     return coefficients, last

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
 
@@ -52,7 +52,7 @@ def checked_options(given: dict[str, Any], also_known: Sequence[str] = ()) -> Fi
     options = FitOptions(**changed)
     tuned = options.learning_rate != "auto" or options.schedule or options.batch_size
     if options.optimizer == "auto" and tuned:
-        options = replace(options, optimizer="gd")
+        options.optimizer = "gd"
     _check_together(options)
     return options
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gradfit.descent.compiled.memory import DTYPES, LINE
+from gradfit.descent.compiled.memory import DTYPES, LINE, SIDE_BY_SIDE
 from gradfit.maths.types import Array
 
 KINDS = {dtype: kind for kind, dtype in enumerate(DTYPES)}
@@ -25,36 +25,61 @@ class Run:
     def by_fours(self) -> bool:
         return self.count >= 4 and self.gap == 8 and self.dtype == np.float64
 
+    @property
+    def lowest(self) -> int:
+        return self.address + min(self.gap * (self.count - 1), 0)
+
+    @property
+    def span(self) -> int:
+        """The bytes from the start of a row's lowest value to the end of its highest."""
+        return abs(self.gap) * (self.count - 1) + self.dtype.itemsize
+
+    @property
+    def line_starts(self) -> list[int]:
+        """Addresses that touch every cache line of a row, wherever the row begins."""
+        last = self.lowest + self.span - self.dtype.itemsize
+        return [*range(self.lowest, last, LINE), last]
+
     def goes_on_with(self, other: "Run") -> bool:
         ending = self.address + self.gap * self.count, self.stride, self.dtype, self.gap
         return ending == (other.address, other.stride, other.dtype, other.gap)
 
 
+def run_of(array: Array) -> Run:
+    count, gap = (array.shape[1], array.strides[1]) if array.ndim == 2 else (1, array.itemsize)
+    return Run(array.ctypes.data, array.strides[0], array.dtype, count, gap)
+
+
 def runs_of(arrays: Sequence[Array]) -> list[Run]:
     """A row-major array is one run, even if it comes as separate columns. Any other column is its own."""
     runs: list[Run] = []
-    for array in arrays:
-        count, gap = (array.shape[1], array.strides[1]) if array.ndim == 2 else (1, array.itemsize)
-        run = Run(array.ctypes.data, array.strides[0], array.dtype, count, gap)
-        if abs(gap) > abs(run.stride):
-            runs += [Run(run.address + gap * column, run.stride, run.dtype, 1, gap) for column in range(count)]
+    for run in map(run_of, arrays):
+        if abs(run.gap) > abs(run.stride):
+            runs += [Run(run.address + run.gap * i, run.stride, run.dtype, 1, run.gap) for i in range(run.count)]
         elif runs and runs[-1].goes_on_with(run):
-            runs[-1].count += count
-        elif count:
+            runs[-1].count += run.count
+        elif run.count:
             runs.append(run)
     return runs
 
 
 def columns_of(runs: list[Run]) -> Array:
-    """For each column: its address, stride and kind, and the first of four to read it with, or else -1."""
-    columns: list[int] = []
+    """Four lines: each column's address, stride and kind, and the first of four to read it with, or else -1."""
+    addresses, strides, kinds, fours = [], [], [], []  # type: ignore[var-annotated]
     for run in runs:
-        first, kind = len(columns) // 4, KINDS[run.dtype] + len(DTYPES) * (run.stride == run.dtype.itemsize)
-        by_fours, last_four = run.by_fours, run.count - 4
-        for place in range(run.count):
-            four = first + min(place, last_four) if by_fours else -1
-            columns += run.address + run.gap * place, run.stride, kind, four
-    return np.array(columns, np.int64).reshape(-1, 4)
+        first, count = len(addresses), run.count
+        addresses += range(run.address, run.address + run.gap * count, run.gap) if run.gap else [run.address] * count
+        strides += [run.stride] * count
+        kinds += [KINDS[run.dtype] + SIDE_BY_SIDE * (run.stride == run.dtype.itemsize)] * count
+        last_four = first + count - 4
+        fours += [*range(first, last_four), *[last_four] * 4] if run.by_fours else [-1] * count
+    return np.array([addresses, strides, kinds, fours], np.int64)
+
+
+def lines_of_a_row(runs: list[Run]) -> Array:
+    """An address in each cache line of the first row, with its row stride."""
+    starts = [(address, run.stride) for run in runs if run.stride for address in run.line_starts]
+    return np.array(starts, np.int64).reshape(-1, 2)
 
 
 def requests_of(runs: list[Run], height: int, later_sweeps: int) -> Array:
@@ -66,8 +91,7 @@ def requests_of(runs: list[Run], height: int, later_sweeps: int) -> Array:
     requests: list[int] = []
     n_columns = sum(run.count for run in runs if run.stride)
     for run in (run for run in runs if run.stride):
-        stride, size, across = run.stride, abs(run.stride), run.gap * (run.count - 1)
-        lowest, span = run.address + min(across, 0), abs(across) + run.dtype.itemsize
+        lowest, span, stride, size = run.lowest, run.span, run.stride, abs(run.stride)
         n_sweeps = (run.count // 4 if run.by_fours else run.count) + later_sweeps * run.count // n_columns
         if size <= span + LINE:
             step = min(-(-size // n_sweeps), LINE // 8)
@@ -75,6 +99,6 @@ def requests_of(runs: list[Run], height: int, later_sweeps: int) -> Array:
         elif n_sweeps >= height:  # whole lines lie between the rows
             requests += lowest, stride, -(-(span + LINE) // height), stride, height
         else:
-            for offset in (*range(0, span - 1, LINE), span - 1):
-                requests += lowest + offset, stride, stride // 8, stride * height // 8, 8
+            for start in run.line_starts:
+                requests += start, stride, stride // 8, stride * height // 8, 8
     return np.array(requests, np.int64).reshape(-1, 5)

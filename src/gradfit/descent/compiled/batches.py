@@ -1,4 +1,4 @@
-"""One epoch of mini-batch descent, compiled around the same update rules that NumPy runs."""
+"""Epochs of mini-batch descent, compiled around the same update rules that NumPy runs."""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,127 +7,128 @@ from typing import Any
 import numpy as np
 
 from gradfit.data.block import Block
+from gradfit.descent.compiled.addresses import lines_of_a_row
 from gradfit.descent.compiled.jit import inlined, kernel
 from gradfit.descent.compiled.kernels import softmax
 from gradfit.descent.compiled.lanes import WIDTH, load, splat, store, total
-from gradfit.descent.compiled.memory import prefetch, read
-from gradfit.descent.compiled.panel import fill, lines, workspace
+from gradfit.descent.compiled.memory import prefetch, read_four
+from gradfit.descent.compiled.panel import Work, fill, lines, workspace
 from gradfit.descent.compiled.products import entries_of, entry, has_entries
 from gradfit.descent.compiled.table import Layout, Load, Table
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.rules import RULES
 from gradfit.maths.types import Array
 
-# Shuffled rows come from all over memory, so short panels are requested a whole panel ahead.
-_HEIGHT = 32
-_ROW, _MEAN, _FACTOR = range(3)
+# The lines of `rows`: each term's mean and factor, then four rows in the walked coordinates.
+_MEAN, _FACTOR, _FIRST_ROW, _N_LINES = 0, 1, 2, 6
 
 
 class Epochs:
     """Runs epochs over one block, and keeps the rule's memory between them."""
 
     def __init__(
-        self,
-        block: Block,
-        coordinates: Coordinates,
-        classes: tuple[Any, ...],
-        rule: str,
-        l2: Array,
-        batch_size: int,
+        self, block: Block, coordinates: Coordinates, classes: tuple[Any, ...], rule: str, l2: Array, batch_size: int
     ) -> None:
-        self.layout = layout = Layout(block, coordinates.basis, Load(), classes)
-        self.table = layout.table._replace(height=_HEIGHT)
-        self.places = layout.places[coordinates.kept]
-        self.run, self.batch_size, self.steps_taken = _epoch_kernel(rule), batch_size, 0
-        n_free = len(l2) // coordinates.size
-        self.theta, self.gradient, self.m, self.v, self.l2 = (lines(n_free, layout.width) for _ in range(5))
-        self.l2[:, self.places] = l2.reshape(n_free, -1)
-        self.row = lines(3, layout.width)
-        self.row[_MEAN, self.places], self.row[_FACTOR, self.places] = coordinates.mean, coordinates.factor
-        self.target = (coordinates.target_mean, 1 / coordinates.target_spread)
-        self.spares = lines(len(classes), WIDTH), lines(len(classes), WIDTH)
-        self.work = workspace(self.table)
+        self.layout = layout = Layout(block, coordinates.basis, Load(shuffled=True), classes)
+        self.places = places = layout.places[coordinates.kept]
+        self.run, self.batch_size, self.steps_taken = _epochs_kernel(rule), batch_size, 0
+        n_free, n_classes = len(l2) // coordinates.size, len(classes)
+        memory = lines(5 * n_free + _N_LINES + 2 * n_classes, layout.width)
+        theta, gradient, m, v, strengths = memory[: 5 * n_free].reshape(5, n_free, -1)
+        rows, spares = memory[5 * n_free :][:_N_LINES], memory[5 * n_free + _N_LINES :]
+        strengths[:, places] = l2.reshape(n_free, -1)
+        rows[_MEAN][places], rows[_FACTOR][places] = coordinates.mean, coordinates.factor
+        self.state, self.spares = (theta, gradient, m, v, strengths, rows), (spares[:n_classes], spares[n_classes:])
+        self.target = (float(coordinates.target_mean), 1 / float(coordinates.target_spread))
+        self.work, self.requests = workspace(layout.table), lines_of_a_row(layout.runs)
         self.mean_weight = 1.0 if block.weights is None else float(block.weights.mean(dtype=np.float64))
-        # One request for each cache line of a row: columns that lie side by side share theirs.
-        address, stride = self.table.columns[:, :2].T
-        _, first = np.unique((address - address[0]) // 64, return_index=True)
-        wanted = np.union1d(first, [len(address) - 3])
-        self.requests = np.ascontiguousarray(self.table.columns[wanted[stride[wanted] != 0], :2])
 
-    def __call__(self, theta: Array, order: Array, rates: Array, momentum: float) -> Array:
-        """Step once for each batch of `order`, each at its own rate."""
-        self.theta[:, self.places] = theta.reshape(len(self.theta), -1)
-        state = self.theta, self.gradient, self.m, self.v, self.l2, self.row
+    def __call__(self, theta: Array, orders: Array, rates: Array, momentum: float) -> Array:
+        """For each epoch's order of the rows, step once a batch, each at its own rate. Gives theta after each epoch."""
+        path = np.empty((len(orders) + 1, len(theta)))
+        path[0] = theta
         knobs = self.batch_size, self.steps_taken, momentum, self.mean_weight, self.layout.width
-        self.run(self.table, self.work, self.requests, order, rates, state, self.spares, self.target, knobs)
+        table, places = self.layout.table, self.places
+        self.run(
+            table, self.work, self.requests, orders, rates, self.state, self.spares, self.target, knobs, places, path
+        )
         self.steps_taken += len(rates)
-        return self.theta[:, self.places].ravel()
+        return path[1:]
 
 
 @cache
-def _epoch_kernel(name: str) -> Callable[..., None]:
+def _epochs_kernel(name: str) -> Callable[..., None]:
     rule = RULES[name]
 
-    def epoch(
-        table: Table, work: Any, requests: Array, order: Array, rates: Array, state: Any, spares: Any,
-        target: Any, knobs: Any,
+    def epochs(
+        table: Table, work: Work, requests: Array, orders: Array, rates: Array, state: Any, spares: Any,
+        target: Any, knobs: Any, places: Array, path: Array,
     ) -> None:  # fmt: skip
-        theta, gradient, m, v, l2, row = state
+        theta, gradient, m, v, l2, rows = state
         batch_size, t, beta, mean_weight, width = knobs
-        batch = in_batch = 0
+        n_rows, batch, in_batch = orders.shape[1], 0, 0
         share = 1 / (mean_weight * batch_size)
-        for first in range(0, len(order), _HEIGHT):
-            count = min(_HEIGHT, len(order) - first)
-            for place in range(count):
-                work[2][place] = order[first + place]
-            fill(table, work, -1, count)
-            for place in range(count):
-                coming = order[min(first + place + _HEIGHT, len(order) - 1)]
-                for request in range(len(requests)):
-                    prefetch(requests[request, 0] + coming * requests[request, 1])
-                _scale_row(table, work[0], place, order[first + place], width, row)
-                _add_row(table, work[0], place, width, row, theta, target, spares, gradient)
-                in_batch += 1
-                if in_batch < batch_size and first + place + 1 < len(order):
-                    continue
-                # A short last batch keeps the same weight for each row, or it would bias the answer.
-                t += 1
-                for k in range(len(theta)):
-                    for j in range(0, width, WIDTH):
-                        now = load(theta, k, j)
-                        g = load(gradient, k, j) * share + load(l2, k, j) * now * (in_batch * share * mean_weight)
-                        new = rule(now, g, load(m, k, j), load(v, k, j), t, rates[batch], beta)
-                        store(theta, k, j, new[0])
-                        store(m, k, j, new[1])
-                        store(v, k, j, new[2])
-                        store(gradient, k, j, splat(0.0))
-                batch, in_batch = batch + 1, 0
+        for index in range(path.shape[1]):
+            theta[index // len(places), places[index % len(places)]] = path[0, index]
+        for epoch in range(len(orders)):
+            for first in range(0, n_rows, table.height):
+                count = min(table.height, n_rows - first)
+                for place in range(count):
+                    work.listed[place] = orders[epoch, first + place]
+                fill(table, work, -1, count)
+                for place in range(count):
+                    # Shuffled rows come from all over memory, so each is asked for a whole panel ahead.
+                    coming = orders[epoch, min(first + place + table.height, n_rows - 1)]
+                    for request in range(len(requests)):
+                        prefetch(requests[request, 0] + coming * requests[request, 1])
+                    line = _scale_row(table, work, place, width, rows)
+                    _add_row(table, work.panel, place, width, rows, line, theta, target, spares, gradient)
+                    in_batch += 1
+                    if in_batch < batch_size and first + place + 1 < n_rows:
+                        continue
+                    # A short last batch keeps the same weight for each row, or it would bias the answer.
+                    t += 1
+                    rate, portion = rates[batch], in_batch * share * mean_weight
+                    for k in range(len(theta)):
+                        for j in range(0, width, WIDTH):
+                            now = load(theta, k, j)
+                            g = load(gradient, k, j) * share + load(l2, k, j) * now * portion
+                            new = rule(now, g, load(m, k, j), load(v, k, j), t, rate, beta)
+                            store(theta, k, j, new[0])
+                            store(m, k, j, new[1])
+                            store(v, k, j, new[2])
+                            store(gradient, k, j, splat(0.0))
+                    batch, in_batch = batch + 1, 0
+            for index in range(path.shape[1]):
+                path[epoch + 1, index] = theta[index // len(places), places[index % len(places)]]
 
-    epoch.__qualname__ = f"epoch_{name}"
-    return kernel(epoch)
+    epochs.__qualname__ = f"epochs_{name}"
+    return kernel(epochs)
 
 
 @inlined
-def _scale_row(table: Table, panel: Array, place: int, number: int, width: int, row: Array) -> None:
-    """One row of the panel, with its indicators, in the walked coordinates."""
-    address, stride = np.int64(panel.ctypes.data) + 8 * place, panel.strides[0]
+def _scale_row(table: Table, work: Work, place: int, width: int, rows: Array) -> int:
+    """Put a row of the panel, with its indicators, in the walked coordinates. Returns its line among the `rows`."""
+    panel = work.panel
     if not has_entries(table):
-        for j in range(0, width, WIDTH):
-            term = read(address + j * stride, stride, 0)
-            store(row, _ROW, j, (term - load(row, _MEAN, j)) * load(row, _FACTOR, j))
-        return
+        address, stride = np.int64(panel.ctypes.data) + 8 * place, panel.strides[0]
+        for j in range(0, width if place % 4 == 0 else 0, WIDTH):
+            for offset, terms in enumerate(read_four(address + j * stride, stride)):
+                store(rows, _FIRST_ROW + offset, j, (terms - load(rows, _MEAN, j)) * load(rows, _FACTOR, j))
+        return _FIRST_ROW + place % 4
     for j in range(width):
-        row[_ROW, j] = ((panel[j, place] if j < table.n_dense else 0.0) - row[_MEAN, j]) * row[_FACTOR, j]
-    begin, end = entries_of(table, number)
+        rows[_FIRST_ROW, j] = ((panel[j, place] if j < table.n_dense else 0.0) - rows[_MEAN, j]) * rows[_FACTOR, j]
+    begin, end = entries_of(table, work.listed[place])
     for index in range(begin, end):
         j, value = entry(table, index)
-        row[_ROW, j] += value * row[_FACTOR, j]
+        rows[_FIRST_ROW, j] += value * rows[_FACTOR, j]
+    return _FIRST_ROW
 
 
 @inlined
 def _add_row(
-    table: Table, panel: Array, place: int, width: int, row: Array, theta: Array, target: Any, spares: Any,
-    gradient: Array,
+    table: Table, panel: Array, place: int, width: int, rows: Array, line: int, theta: Array, target: Any,
+    spares: Any, gradient: Array,
 ) -> None:  # fmt: skip
     """gradient += this row's."""
     shares, slopes = spares
@@ -136,7 +137,7 @@ def _add_row(
     for k in range(len(theta)):
         products = splat(0.0)
         for j in range(0, width, WIDTH):
-            products = products + load(theta, k, j) * load(row, _ROW, j)
+            products = products + load(theta, k, j) * load(rows, line, j)
         if len(shares):
             store(shares, free + k, 0, splat(total(products)))
         else:
@@ -149,4 +150,4 @@ def _add_row(
         if len(shares):
             slope = load(slopes, free + k, 0)
         for j in range(0, width, WIDTH):
-            store(gradient, k, j, load(gradient, k, j) + slope * load(row, _ROW, j))
+            store(gradient, k, j, load(gradient, k, j) + slope * load(rows, line, j))

@@ -10,9 +10,10 @@ from numba.extending import intrinsic
 from gradfit.descent.compiled.lanes import DOUBLE, INT32, INT64, LANES, VECTOR, WIDTH, pick
 
 LINE = 64  # bytes in a cache line
-# A column's kind is its dtype's place here, plus len(DTYPES) if its values lie side by side.
+# A column's kind is its dtype's place here, plus SIDE_BY_SIDE if its values lie side by side.
 DTYPES = tuple(map(np.dtype, ("f8", "f4", "i8", "i4", "i2", "i1", "u1", "?")))
 SIDE_BY_SIDE = len(DTYPES)
+_FOUR = types.UniTuple(LANES, 4)
 
 
 def _element(dtype: np.dtype[Any]) -> Any:
@@ -30,7 +31,7 @@ def _read(builder: Any, addresses: list[Any], kind: Any, in_order: bool) -> Any:
         switch.add_case(case, builder.block)
         element = _element(dtype)
         values = ir.VectorType(element, WIDTH)(None)
-        if in_order and case >= len(DTYPES):
+        if in_order and case >= SIDE_BY_SIDE:
             values = builder.load(builder.inttoptr(addresses[0], values.type.as_pointer()), align=1)
         else:
             for lane, address in enumerate(addresses):
@@ -48,43 +49,46 @@ def _read(builder: Any, addresses: list[Any], kind: Any, in_order: bool) -> Any:
     return result
 
 
+def _read_four(context: Any, builder: Any, addresses: list[Any]) -> Any:
+    parts = [builder.load(builder.inttoptr(a, ir.VectorType(DOUBLE, 4).as_pointer()), align=1) for a in addresses]
+    while len(parts) > 1:
+        parts = [pick(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    columns = [pick(builder, parts[0], parts[0], range(column, 4 * WIDTH, 4)) for column in range(4)]
+    return context.make_tuple(builder, _FOUR, columns)
+
+
+def _in_order(builder: Any, address: Any, stride: Any) -> list[Any]:
+    return [builder.add(address, builder.mul(stride, INT64(lane))) for lane in range(WIDTH)]
+
+
+def _listed(builder: Any, address: Any, stride: Any, row_numbers: Any) -> list[Any]:
+    places = _in_order(builder, row_numbers, INT64(8))
+    numbers = [builder.load(builder.inttoptr(place, INT64.as_pointer())) for place in places]
+    return [builder.add(address, builder.mul(stride, number)) for number in numbers]
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def read(typing: Any, address: Any, stride: Any, kind: Any) -> Any:
     """WIDTH rows of a column, from this address on."""
+    return LANES(*[types.int64] * 3), lambda _, b, __, given: _read(b, _in_order(b, *given[:2]), given[2], True)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        addresses = [builder.add(values[0], builder.mul(values[1], INT64(lane))) for lane in range(WIDTH)]
-        return _read(builder, addresses, values[2], in_order=True)
 
-    return LANES(types.int64, types.int64, types.int64), emit
+@intrinsic  # type: ignore[untyped-decorator]
+def read_rows(typing: Any, address: Any, stride: Any, row_numbers: Any, kind: Any) -> Any:
+    """The rows of a column whose WIDTH numbers are stored, as int64, at the address `row_numbers`."""
+    return LANES(*[types.int64] * 4), lambda _, b, __, given: _read(b, _listed(b, *given[:3]), given[3], False)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def read_four(typing: Any, address: Any, stride: Any) -> Any:
-    """WIDTH rows of four float64 columns that lie side by side: a quarter of the loads that `read` would take."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        addresses = (builder.add(values[0], builder.mul(values[1], INT64(lane))) for lane in range(WIDTH))
-        parts = [builder.load(builder.inttoptr(a, ir.VectorType(DOUBLE, 4).as_pointer()), align=1) for a in addresses]
-        while len(parts) > 1:
-            parts = [pick(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
-        columns = [pick(builder, parts[0], parts[0], range(column, 4 * WIDTH, 4)) for column in range(4)]
-        return context.make_tuple(builder, signature.return_type, columns)
-
-    return types.UniTuple(LANES, 4)(types.int64, types.int64), emit
+    """`read` for four float64 columns that lie side by side, in a quarter of the loads."""
+    return _FOUR(*[types.int64] * 2), lambda context, b, _, given: _read_four(context, b, _in_order(b, *given))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def read_rows(typing: Any, address: Any, stride: Any, kind: Any, row_numbers: Any) -> Any:
-    """The rows of a column whose WIDTH numbers are stored, as int64, at the address `row_numbers`."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rows = (builder.add(values[3], INT64(8 * lane)) for lane in range(WIDTH))
-        numbers = [builder.load(builder.inttoptr(row, INT64.as_pointer())) for row in rows]
-        addresses = [builder.add(values[0], builder.mul(values[1], number)) for number in numbers]
-        return _read(builder, addresses, values[2], in_order=False)
-
-    return LANES(types.int64, types.int64, types.int64, types.int64), emit
+def read_four_rows(typing: Any, address: Any, stride: Any, row_numbers: Any) -> Any:
+    """`read_rows` for four such columns."""
+    return _FOUR(*[types.int64] * 3), lambda context, b, _, given: _read_four(context, b, _listed(b, *given))
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -6,7 +6,7 @@ import numpy as np
 
 from gradfit.descent.compiled.jit import inlined
 from gradfit.descent.compiled.lanes import WIDTH, load, splat, store
-from gradfit.descent.compiled.memory import prefetch, read, read_four, read_rows
+from gradfit.descent.compiled.memory import prefetch, read, read_four, read_four_rows, read_rows
 from gradfit.descent.compiled.table import Table
 from gradfit.maths.terms import recur
 from gradfit.maths.types import Array
@@ -95,15 +95,18 @@ def _keep_ends(work: Work, column: int, frame: Any) -> None:
 
 
 @inlined
-def _fill_four(table: Table, work: Work, first: int, column: int) -> None:
-    panel, stride = work.panel, table.columns[column, 1]
-    address = table.columns[column, 0] + first * stride
+def _fill_four(table: Table, work: Work, first: int, padded: int, column: int) -> None:
+    panel, numbers = work.panel, np.int64(work.listed.ctypes.data)
+    address, stride = table.columns[0, column], table.columns[1, column]
     a, b = _frame(table, work, column), _frame(table, work, column + 1)
     c, d = _frame(table, work, column + 2), _frame(table, work, column + 3)
     request = next_request(table, work)
-    for row in range(0, table.height, WIDTH):
-        ask(request, row)
-        x = read_four(address + row * stride, stride)
+    for row in range(0, padded, WIDTH):
+        if first >= 0:
+            ask(request, row)
+            x = read_four(address + (first + row) * stride, stride)
+        else:
+            x = read_four_rows(address, stride, numbers + 8 * row)
         a, b = _put(panel, column + 1, row, x[0], a), _put(panel, column + 2, row, x[1], b)
         c, d = _put(panel, column + 3, row, x[2], c), _put(panel, column + 4, row, x[3], d)
     for offset, frame in enumerate((a, b, c, d)):
@@ -113,7 +116,7 @@ def _fill_four(table: Table, work: Work, first: int, column: int) -> None:
 @inlined
 def _fill_one(table: Table, work: Work, first: int, padded: int, column: int) -> None:
     n_columns, numbers = len(table.center), np.int64(work.listed.ctypes.data)
-    address, stride, kind = table.columns[column, 0], table.columns[column, 1], table.columns[column, 2]
+    address, stride, kind = table.columns[0, column], table.columns[1, column], table.columns[2, column]
     is_weight = column == n_columns
     line = table.n_dense if is_weight else table.target if column == n_columns - 1 else column + 1
     frame = (0.0, 1.0, splat(0.0), splat(0.0)) if is_weight else _frame(table, work, column)
@@ -123,7 +126,7 @@ def _fill_one(table: Table, work: Work, first: int, padded: int, column: int) ->
             ask(request, row)
             x = read(address + (first + row) * stride, stride, kind)
         else:
-            x = read_rows(address, stride, kind, numbers + 8 * row)
+            x = read_rows(address, stride, numbers + 8 * row, kind)
         frame = _put(work.panel, line, row, x, frame)
     if not is_weight:
         _keep_ends(work, column, frame)
@@ -138,11 +141,11 @@ def fill(table: Table, work: Work, first: int, count: int) -> None:
         work.listed[row] = work.listed[0]
     column = 0
     while column <= n_columns:
-        four = table.columns[column, 3]
-        if first >= 0 and four >= 0:
-            _fill_four(table, work, first, four)
+        four = table.columns[3, column]
+        if four >= 0:
+            _fill_four(table, work, first, padded, four)
             column = four + 3
-        elif table.columns[column, 1] or not work.state[_CONSTANTS]:
+        elif table.columns[1, column] or not work.state[_CONSTANTS]:
             _fill_one(table, work, first, padded, column)
         column += 1
     for row in range(count, padded):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradfit.data.block import Block, Coded
-from gradfit.descent.compiled.addresses import KINDS, columns_of, requests_of, runs_of
+from gradfit.descent.compiled.addresses import KINDS, columns_of, requests_of, run_of, runs_of
 from gradfit.descent.compiled.lanes import WIDTH
 from gradfit.descent.compiled.memory import LINE
 from gradfit.maths.basis import Basis
@@ -23,6 +23,7 @@ class Load(NamedTuple):
     scores: int = 0
     gradients: int = 0
     matrices: int = 0
+    shuffled: bool = False
 
 
 class InPlace(NamedTuple):
@@ -79,14 +80,14 @@ class Layout:
         arrays = [] if n_in_place else [numbers] if isinstance(numbers, np.ndarray) else [*numbers]
         arrays += _ZERO if target is None else target, _ONE if block.weights is None else block.weights
         self.arrays = [array if array.dtype in KINDS else array.astype(np.float64) for array in arrays]
-        self.runs = [*runs_of(self.arrays[:-2]), *runs_of(self.arrays[-2:-1]), *runs_of(self.arrays[-1:])]
+        self.runs = [*runs_of(self.arrays[:-2]), run_of(self.arrays[-2]), run_of(self.arrays[-1])]
         n_terms = basis.n_polynomial - n_in_place
         fours = n_terms // 4 + 1
-        height = _height(4 * fours, n_in_place)
+        height = 32 if load.shuffled else _height(4 * fours, n_in_place)
         later_sweeps = fours * (load.scores + load.gradients) + load.matrices * fours * (fours + 1) // 2
         self.table = Table(
             columns_of(self.runs),
-            requests_of(self.runs, height, later_sweeps),
+            requests_of([] if load.shuffled else self.runs, height, later_sweeps),
             basis.center[n_in_place:],
             basis.scale[n_in_place:],
             basis.terms.recipe,
@@ -103,7 +104,8 @@ class Layout:
     @cached_property
     def places(self) -> Array:
         """Where each term of the basis, and then the target, stands among a kernel's coefficients."""
-        return np.append(self.gathered(np.arange(self.width)), self.table.target)
+        table = self.table
+        return np.concatenate([np.arange(table.target), np.arange(table.n_dense, self.width), [table.target]])
 
     def spread(self, coefficients: Array) -> Array:
         """Rows of coefficients in the kernels' order."""
