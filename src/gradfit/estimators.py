@@ -13,11 +13,11 @@ from gradfit.data.arrays import open_arrays
 from gradfit.data.source import Source
 from gradfit.data.tables.options import ReadOptions
 from gradfit.descent.settings import Options
-from gradfit.descent.survey import Surveyor
+from gradfit.descent.survey import Survey, Surveyor
 from gradfit.errors import DataError, DivergedError, NotFiniteError, OptionError
 from gradfit.maths.types import Array
 from gradfit.model import predicting
-from gradfit.model.fitting import fit_source, fit_survey, survey_of, warned
+from gradfit.model.fitting import described, fit_described, fit_source, fit_survey, survey_of, warned
 from gradfit.model.options import FitOptions, checked_options
 from gradfit.model.result import Fit
 
@@ -30,23 +30,32 @@ def _is_plain(values: Any, ndim: int, kinds: str = "fiub") -> bool:
 
 
 def _is_frame(X: Any) -> bool:
-    return hasattr(X, "shape") and inputs.is_table(X)
+    return type(X) is not np.ndarray and hasattr(X, "shape") and inputs.is_table(X)
 
 
 class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
     """The parameters are the fields of `Options`."""
 
     _loss: str
-    result_: Fit
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         options = self._options()
-        self.__dict__.pop("result_", None)
+        self._forget()
         return self._keep(fit_source(self._open(X, y, sample_weight, options, reset=True), options))
 
     def predict(self, X: Any) -> Any:
         model = self._fitted().model
         return self._apply(X, lambda scores, block: model.predictions_from(scores, block, None, 0.95))
+
+    @property
+    def result_(self) -> Fit:
+        """The whole `Fit`. After `partial_fit` it is solved when it is first wanted, not for every chunk."""
+        if (unsolved := vars(self).get("_unsolved")) is not None:
+            self._keep(fit_described(*unsolved))
+        if "result_" not in vars(self):
+            raise AttributeError(f"This {type(self).__name__} has no result_ until it is fitted.")
+        result: Fit = vars(self)["result_"]
+        return result
 
     @property
     def n_iter_(self) -> int:
@@ -94,8 +103,13 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
     def _keep(self, result: Fit) -> Self:
         if result.status == "diverged":
             raise DivergedError(result.diagnosis)
-        self.result_ = warned(result)
+        self.__dict__["result_"] = warned(result)
+        self.__dict__.pop("_unsolved", None)
         return self
+
+    def _forget(self) -> None:
+        for name in ("result_", "_unsolved"):
+            self.__dict__.pop(name, None)
 
     def _fitted(self) -> Fit:
         if not self.__sklearn_is_fitted__():
@@ -111,7 +125,12 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         return results
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "result_" in vars(self)
+        return "result_" in vars(self) or "_unsolved" in vars(self)
+
+    def __getstate__(self) -> Any:
+        if "_unsolved" in vars(self):  # a survey has a sample of the rows, which a pickled `Fit` leaves out
+            self._fitted()
+        return super().__getstate__()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -143,16 +162,28 @@ class GDRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
             raise OptionError("degree='auto' needs all the rows at once. Call fit, or name a degree.")
         if sample_weight is not None and np.size(sample_weight) and not np.any(sample_weight):
             return self
-        origin = self.result_.origin if self.__sklearn_is_fitted__() else None
-        source = self._open(X, y, sample_weight, options, reset=origin is None)
+        before = self._summed()
+        source = self._open(X, y, sample_weight, options, reset=before is None)
         survey = survey_of(source, options)
-        if origin is None:
-            return self._keep(fit_survey(survey, source, source, options))
-        before = self.result_
-        if (before.degree, before.options.fit_intercept) != (options.degree, options.fit_intercept):
+        if before is None:
+            return self._keep(fit_survey(survey, source, options))
+        earlier, had_intercept = before
+        if (earlier.sums.basis.terms.degree, had_intercept) != (options.degree, options.fit_intercept):
             raise OptionError("degree and fit_intercept cannot change between calls of partial_fit. Call fit.")
-        survey = Surveyor(before.degree, options.fit_intercept).merge(origin.problem.survey, survey)
-        return self._keep(fit_survey(survey, source, None, options))
+        survey = Surveyor(int(options.degree), had_intercept).merge(earlier, survey)
+        unsolved = survey, described(source, survey), None, options
+        if options.optimizer != "auto" or survey.sums.gram is None:  # these can fail, and must do so now
+            return self._keep(fit_described(*unsolved))
+        self._forget()
+        self._unsolved = unsolved
+        return self
+
+    def _summed(self) -> tuple[Survey, bool] | None:
+        """The sums of the rows so far, and whether they are for a fit with an intercept."""
+        if "_unsolved" in vars(self):
+            return self._unsolved[0], self._unsolved[-1].fit_intercept
+        origin = self.result_.origin if self.__sklearn_is_fitted__() else None
+        return None if origin is None else (origin.problem.survey, self.result_.options.fit_intercept)
 
 
 class GDClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]

@@ -47,12 +47,16 @@ class MatrixCurvature:
 
     def solve(self, slope: Array, accuracy: float = 0.0, active: Array | None = None) -> Array:
         """The step that cancels this slope, moving only the active coefficients."""
+        is_regular = self.flatness < 1e11 or self.flatness * max(self.steepest, 1e-9) < 1e11
         if active is not None:
-            step = np.zeros(len(slope))
-            if active.any():
-                step[active] = MatrixCurvature(self.matrix[active][:, active], self.negligible).solve(slope[active])
+            step, moving = np.zeros(len(slope)), active.nonzero()[0]
+            part = self.matrix.take(moving, axis=0).take(moving, axis=1)
+            if is_regular:  # no part of a matrix is flatter than the whole
+                step[moving] = -np.linalg.solve(part, slope[moving])
+            elif len(moving):
+                step[moving] = MatrixCurvature(part, self.negligible).solve(slope[moving])
             return step
-        if self.flatness < 1e11 or self.flatness * max(self.steepest, 1e-9) < 1e11:
+        if is_regular:
             return -self.inverse_root.dot(slope.dot(self.inverse_root))  # type: ignore[no-any-return]
         curvatures, directions = self.eigen
         along, floor = slope @ directions, max(1e-15 * curvatures[-1], 1e-20)

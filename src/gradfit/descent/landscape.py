@@ -12,7 +12,7 @@ from gradfit.descent.tuning import Terrain
 from gradfit.maths.coordinates import Coordinates, unscaled
 from gradfit.maths.stability import Valley
 from gradfit.maths.transfer import convert, to_user_units
-from gradfit.maths.types import EPSILON, Array, norm
+from gradfit.maths.types import EPSILON, Array, dot, norm
 
 
 class Landscape:
@@ -28,7 +28,7 @@ class Landscape:
             self.penalty = problem.penalty(self.coordinates)
             rows = [to_user_units(optimum.coefficients[k], scaled.basis) for k in range(problem.n_free)]
             self.best = np.array(rows)[:, problem.kept].ravel()
-        self.least_cost = optimum.loss * self.cost_unit + self.penalty.value(self.best)
+        self.least_cost = optimum.loss * self.cost_unit + (self.penalty.value(self.best) if problem.penalised else 0.0)
         self.size, self._loose = norm(optimum.theta), problem.loose_intercepts
         self.from_sums = (
             not problem.classes and problem.sums.gram is not None and not (problem.is_wide and problem.rows)
@@ -40,7 +40,7 @@ class Landscape:
         if not self.from_sums:
             return RowCost(problem, self.coordinates, penalty if problem.penalised else None)
         gram, moment = self._normal_equations
-        hessian = gram + np.diag(penalty.l2)
+        hessian = gram + np.diag(penalty.l2) if problem.penalised else gram
         if not problem.options.l1:
             return Quadratic(hessian, self.best, self.least_cost)
         smooth_cost = self.least_cost - penalty.kinks(self.best)
@@ -48,8 +48,9 @@ class Landscape:
 
     @cached_property
     def _normal_equations(self) -> tuple[Array, Array]:
-        sums = self.problem.sums if self.scale else self.problem.sums.on(self.coordinates.basis)
-        return self.coordinates.normal_equations(sums)[:2]
+        if self.scale:
+            return self.problem.normal_equations()[:2]
+        return self.coordinates.normal_equations(self.problem.sums.on(self.coordinates.basis))[:2]
 
     def to_scaled(self, changes: Array) -> Array:
         """Differences of walked coefficients (the last axis, for one class) in scaled units."""
@@ -90,7 +91,8 @@ class Landscape:
             steepest = curvature.steepest * max(len(problem.classes) / 2, 1)
             return Valley(curvature.flattest / (10 if problem.classes else 1), steepest)
         gram, determined = self._normal_equations[0], self.optimum.determined
-        values = np.linalg.eigvalsh(gram / self._bend + np.diag(l2[: len(gram)]))
+        bound = gram / self._bend
+        values = np.linalg.eigvalsh(bound + np.diag(l2[: len(gram)]) if problem.penalised else bound)
         steepest = max(float(values[-1]), 1e-300)
         if problem.classes and self.optimum.hessian is not None:
             change = np.kron(np.eye(problem.n_free), self.to_scaled(np.eye(len(gram))))
@@ -121,15 +123,18 @@ class Landscape:
         basis = coordinates.basis
         reach = np.maximum(sums.high - basis.center, basis.center - sums.low) * basis.scale
         ends = np.ones(basis.size)
-        ends[: basis.n_polynomial] = 1.0 if basis.chebyshev else basis.terms.values(reach[:-1])
+        if not basis.chebyshev:
+            ends[: basis.n_polynomial] = basis.terms.values(reach[:-1])
         assert self.problem.rows is not None
         block = self.problem.rows.gather()
         if block.sparse is not None:
             ends[basis.n_polynomial :] = abs(block.sparse).max(axis=0).toarray().ravel()
-        squares = ((ends[coordinates.kept] + abs(coordinates.mean)) * coordinates.factor) ** 2
-        dense = coordinates.kept < basis.n_polynomial
-        per_row = len(basis.levels) if block.sparse is None else int(np.diff(block.sparse.indptr).max())
-        absent = ((coordinates.mean * coordinates.factor)[~dense] ** 2).sum()
-        total = squares[dense].sum() + np.sort(squares[~dense])[::-1][:per_row].sum() + absent
+        sizes = (ends[coordinates.kept] + abs(coordinates.mean)) * coordinates.factor
+        if basis.size > basis.n_polynomial:
+            dense = coordinates.kept < basis.n_polynomial
+            per_row = len(basis.levels) if block.sparse is None else int(np.diff(block.sparse.indptr).max())
+            absent = (coordinates.mean * coordinates.factor)[~dense]
+            sizes = np.concatenate([sizes[dense], np.sort(sizes[~dense])[::-1][:per_row], absent])
+        total = dot(sizes, sizes)
         heaviest = 1.0 if block.weights is None else block.weights.max() * sums.n_rows / sums.weight
         return float(total * heaviest / self._bend)

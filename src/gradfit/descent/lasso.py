@@ -36,7 +36,7 @@ class Lasso:
             slope = self._slope(moved)
             # At the optimum, no coefficient at zero has a slope that outweighs its penalty.
             unheld = least_subgradient(moved, slope, self.l1)[moved == 0]
-            if whole and (not unheld.any() or norm(moved - point) <= accuracy):
+            if whole and (not np.count_nonzero(unheld) or norm(moved - point) <= accuracy):
                 self.solved = True
                 return moved
             point = moved
@@ -61,11 +61,11 @@ class Lasso:
             slope, signs = self._slope(point), np.sign(point) * (self.l1 > 0)
             step = self.curvature.solve(slope + self.l1 * signs, accuracy, (point != 0) | (self.l1 == 0))
             crossing = (point + step) * signs < 0
-            if not crossing.any():
+            if not np.count_nonzero(crossing):
                 return point + step, True
             shares = -point[crossing] / step[crossing]
             # Stop many coefficients at zero at once if that pays, and else just the first to get there.
-            for share in (1.0, float(np.median(shares)), float(shares.min())):
+            for share in (1.0, float(np.sort(shares)[len(shares) // 2]), float(shares.min())):
                 moved = point + share * step
                 moved[np.flatnonzero(crossing)[shares <= share]] = 0.0
                 change = moved - point

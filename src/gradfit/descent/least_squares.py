@@ -28,7 +28,7 @@ class Refinement:
 
     def __init__(self, problem: Problem, tol: float) -> None:
         self.problem, self.scaled, self.tol = problem, problem.scaled, tol
-        gram, moment, self.total = self.scaled.normal_equations(problem.sums)
+        gram, moment, self.total = problem.normal_equations()
         self.whitening = whiten(problem, gram, moment)
         self.coefficients: Doubled | None = None
         self.least_cost = max(self.total - self.whitening.moment.dot(self.whitening.moment), 0.0) / 2
@@ -76,7 +76,7 @@ class Refinement:
 
     def unfinished(self, theta: Array, gradient: Array) -> float:
         """0 once no further step would help."""
-        return float(self.coefficients is None or self.slope.any())
+        return float(self.coefficients is None or np.count_nonzero(self.slope) > 0)
 
     def _wants_rows(self) -> bool:
         if self.problem.rows is None or self.readings >= _MOST_READINGS:
@@ -116,9 +116,10 @@ class Refinement:
         """
         scaled, basis = self.scaled, self.scaled.basis
         with np.errstate(all="ignore"):
-            changes = convert(scaled.push(directions), basis, basis.powers_of(), shift=False)[:, scaled.kept]
-            reach = np.abs(changes).max(axis=0) * scaled.target_spread
-            return float(np.fmin.reduce(np.abs(scaled.to_user(theta)) / reach, initial=np.inf))
+            rows = scaled.push(np.concatenate([theta[None], directions]) * scaled.target_spread)
+            rows[0, 0] += scaled.target_mean + basis.center[-1] * basis.scale[-1]
+            sizes = np.abs(convert(rows, basis, basis.powers_of(), shift=False).take(scaled.kept, axis=1))
+            return float(np.fmin.reduce(sizes[0] / sizes[1:].max(axis=0, initial=0.0), initial=np.inf))
 
     def _read_rows(self, theta: Array, coefficients: Doubled) -> None:
         problem, scaled = self.problem, self.scaled

@@ -23,7 +23,7 @@ _CORRELATED = 1e3
 def solve(problem: Problem) -> Optimum:
     whitening = None
     if not problem.penalised and not problem.is_wide:
-        whitening = whiten(problem, *problem.scaled.normal_equations(problem.sums)[:2])
+        whitening = whiten(problem, *problem.normal_equations()[:2])
         if whitening.determined is None and whitening.flatness < _CORRELATED:
             whitening = None
     descent = _Descent(problem, whitening)

@@ -37,7 +37,7 @@ def _wide_squares(problem: Problem) -> Optimum:
 
 def _penalised_squares(problem: Problem) -> Optimum:
     scaled, penalty, tol = problem.scaled, problem.penalty(problem.scaled), problem.tol(least_squares.TOL)
-    gram, moment, total = scaled.normal_equations(problem.sums)
+    gram, moment, total = problem.normal_equations()
     l1 = penalty.l1 if problem.options.l1 else None
     # A constant column has no curvature and no slope; any curvature keeps it at 0.
     hessian = gram + np.diag(penalty.l2 + (scaled.factor == 0))

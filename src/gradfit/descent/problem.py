@@ -39,6 +39,7 @@ class Problem:
     n_free: int = field(init=False)
     sums: Sums = field(init=False)
     scaled: Coordinates = field(init=False)
+    _equations: tuple[Array, Array, float] | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         self.classes, self.penalised = self.survey.classes, bool(self.options.l1 or self.options.l2)
@@ -54,6 +55,15 @@ class Problem:
             center[-1] = sums.basis.center[-1]
             self.sums = sums.on(sums.basis.powers_of(center, sums.basis.scale))
         self.scaled = self.borrowed or standardized(self.sums, self.kept)
+
+    def normal_equations(self) -> tuple[Array, Array, float]:
+        """G, b and c of the squared cost in the scaled coordinates."""
+        self._equations = self._equations or self.scaled.normal_equations(self.sums)
+        return self._equations
+
+    def release(self) -> None:
+        """A `Fit` must not keep the user's table alive, or a matrix that the sums can give again."""
+        self.rows, self._equations = None, None
 
     @property
     def is_wide(self) -> bool:
@@ -135,6 +145,8 @@ class Problem:
     def for_auto(self) -> "Problem":
         """The same minimum, sought with the default stopping rule."""
         options = self.options
+        if not self.is_wide:
+            self.normal_equations()  # once, for both problems
         plain = copy(self)
         plain.options = Options(degree=options.degree, scale=options.scale, l1=options.l1, l2=options.l2)
         plain.is_yardstick = bool(options.batch_size)

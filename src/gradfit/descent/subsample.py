@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Problem
 from gradfit.descent.whitening import inverse_root
 from gradfit.maths.penalty import Penalty
-from gradfit.maths.sums import Sums
 from gradfit.maths.types import Array
 
 # From this many coefficients, a pass for the curvature costs as much as two for the gradient.
@@ -70,7 +68,8 @@ class Subsample:
         shares = problem.class_shares[-problem.n_free :]
         # With a row for every class the true matrix is singular, and its diagonal part serves.
         between = np.diag(shares) - np.outer(shares, shares) * (problem.n_free < len(problem.classes))
-        guess = MatrixCurvature(np.kron(between, self._gram) + np.diag(self.penalty.l2))
+        gram = problem.normal_equations()[0] + np.diag(self.ridge)
+        guess = MatrixCurvature(np.kron(between, gram) + np.diag(self.penalty.l2))
         if guess.flatness == math.inf:
             return prior
         self.objective.with_hessian = False
@@ -80,19 +79,12 @@ class Subsample:
         _, theta, _, gradient = steps[-1]
         return theta + quasi.full_step(theta, gradient) if len(steps) > 1 else prior.copy()
 
-    @cached_property
-    def _gram(self) -> Array:
-        return self._steadied(self.problem.sums)
-
-    def _steadied(self, sums: Sums) -> Array:
-        gram: Array = self.problem.scaled.normal_equations(sums)[0] + np.diag(self.ridge)
-        return gram
-
     def curvature(self) -> Array:
         """At the optimum. Most of its error is in the columns' own products, which are known for all the rows."""
         problem, scaled, measured = self.problem, self.problem.scaled, self.objective.curvature()
         assert isinstance(measured, MatrixCurvature)
-        of_all, of_few = inverse_root(self._gram), inverse_root(self._steadied(passes.sums(self.rows, scaled.basis)))
+        both = problem.normal_equations(), scaled.normal_equations(passes.sums(self.rows, scaled.basis))
+        of_all, of_few = (inverse_root(gram + np.diag(self.ridge)) for gram, _, _ in both)
         change = np.kron(np.eye(problem.n_free), of_few[1] @ of_all[0].T)
         penalty = np.diag(self.penalty.l2)
         corrected: Array = change.T @ (measured.matrix - penalty) @ change + penalty

@@ -46,10 +46,9 @@ def inverse_root(matrix: Array) -> tuple[Array, Array, float]:
     except np.linalg.LinAlgError:
         return matrix, matrix, np.inf
     inverse = _upper_inverse(lower.T)
-    with np.errstate(over="ignore", invalid="ignore"):
-        bound = float(np.vdot(inverse, inverse))
-        if len(matrix) > 30:  # the trace is loose for many columns; this bound is tight for unrelated ones
-            bound = min(bound, float(np.abs(inverse @ inverse.T).sum(axis=0).max()))
+    bound = float(np.vdot(inverse, inverse))
+    if len(matrix) > 30 and bound < 1e300:  # the trace is loose for many columns; this is tight for unrelated ones
+        bound = min(bound, float(np.abs(inverse @ inverse.T).sum(axis=0).max()))
     return lower, inverse, bound if bound == bound else np.inf
 
 

@@ -30,13 +30,13 @@ class Coordinates:
     _picked: Array | slice = field(init=False)
 
     def __post_init__(self) -> None:
-        kept = self.kept
-        is_run = kept[-1] - kept[0] == len(kept) - 1 and (kept[1:] > kept[:-1]).all()
-        self._picked = slice(kept[0], kept[-1] + 1) if is_run else kept
+        kept, first = self.kept, self.kept.item(0)
+        is_run = not np.count_nonzero(kept != np.arange(first, first + len(kept)))
+        self._picked = slice(first, first + len(kept)) if is_run else kept
 
     @property
     def has_intercept(self) -> bool:
-        return bool(self.kept[0] == 0)
+        return not self.kept.item(0)
 
     @property
     def size(self) -> int:
@@ -45,15 +45,15 @@ class Coordinates:
     @property
     def target_unit(self) -> float:
         """One scaled unit of the target, in the user's."""
-        return float(self.target_spread / self.basis.scale[-1])
+        return self.target_spread / float(self.basis.scale[-1])
 
     def rotated(self, rotation: Array) -> "Coordinates":
         return replace(self, rotation=rotation)
 
     def pull(self, values: Array) -> Array:
         """From the basis to here, for what coefficients multiply: rows, gradients and sums."""
-        pulled: Array = -values[..., :1] * self.mean
-        pulled += values[..., self._picked]
+        pulled: Array = values[..., :1] * self.mean
+        np.subtract(values[..., self._picked], pulled, out=pulled)
         pulled *= self.factor
         return pulled if self.rotation is None else pulled @ self.rotation
 
@@ -100,13 +100,14 @@ class Coordinates:
 
     def target_square(self, sums: Sums) -> float:
         """The mean square of the scaled target."""
-        total = sums.squares[-1] - self.target_mean * (2 * sums.linear[-1] - self.target_mean * sums.weight)
-        return max(float(total), 0.0) / sums.weight / self.target_spread**2
+        weight, mean = sums.weight, self.target_mean
+        total = float(sums.squares[-1]) - mean * (2 * float(sums.linear[-1]) - mean * weight)
+        return max(total, 0.0) / weight / self.target_spread / self.target_spread
 
 
 def standardized(sums: Sums, kept: Array) -> Coordinates:
     """Terms and target with mean 0 and sample deviation 1; with no intercept, scaled but not centred."""
-    weight, centred = sums.weight, kept[0] == 0
+    weight, centred = sums.weight, not kept.item(0)
     squares = sums.squares / weight
     mean = sums.linear / weight if centred else np.zeros(len(squares))
     # Weights that count copies of a row count towards n.
@@ -114,11 +115,12 @@ def standardized(sums: Sums, kept: Array) -> Coordinates:
     variance = np.maximum(squares - mean * mean, squares * EPSILON)
     spread = np.sqrt(variance * (count / (count - 1) if count > 1 else 1.0))
     if centred:
-        spread[_constant_terms(sums)] = 0.0
+        for term in _constant_terms(sums):
+            spread[term] = 0.0
         spread[0], mean[0] = 1.0, 0.0
     kept_spread = spread[kept]
-    factor = np.divide(1.0, kept_spread, out=np.zeros(len(kept)), where=kept_spread > 0)
-    return Coordinates(sums.basis, kept, mean[kept], kept_spread, factor, mean[-1], spread[-1] or 1.0)
+    factor = 1 / np.where(kept_spread, kept_spread, np.inf)
+    return Coordinates(sums.basis, kept, mean[kept], kept_spread, factor, float(mean[-1]), float(spread[-1]) or 1.0)
 
 
 def unscaled(basis: Basis, kept: Array) -> Coordinates:
@@ -128,9 +130,9 @@ def unscaled(basis: Basis, kept: Array) -> Coordinates:
 
 def _constant_terms(sums: Sums) -> list[int]:
     """The terms of columns that vary by no more than their own rounding, as 0.3 and 0.1 + 0.2 do."""
-    flat = (sums.high * (1 - EPSILON) <= sums.low) & (sums.low >= 0)
-    flat |= (sums.low * (1 - EPSILON) >= sums.high) & (sums.high <= 0)
-    if not flat[:-1].any():
+    # Towards 0, the ends of a column pass each other only if they have one sign and all but touch.
+    flat = np.minimum(sums.high * (1 - EPSILON), sums.high) <= np.maximum(sums.low * (1 - EPSILON), sums.low)
+    if not np.count_nonzero(flat[:-1]):
         return []
     monomials = sums.basis.terms.monomials
     return [index for index, monomial in enumerate(monomials) if any(flat[c] for c, _ in monomial)]

@@ -57,7 +57,7 @@ def convert(coefficients: Array, basis: Basis, wanted: Basis, shift: bool = True
         polynomial[...] = polynomial @ matrix
     else:
         stretch, offset = _affine(basis, wanted)
-        polynomial[..., 0] += polynomial[..., 1:] @ offset[:-1]
+        polynomial[..., 0] += polynomial[..., 1:].dot(offset[:-1])
         polynomial[..., 1:] *= stretch[:-1]
     result *= wanted.scale[-1] / basis.scale[-1]
     if shift:
@@ -100,7 +100,7 @@ def to_user_units(coefficients: Doubled, basis: Basis) -> Array:
 def _affine(new: Basis, old: Basis, exact: bool = False) -> tuple[Array, Array]:
     """a and b in u_new = a u_old + b."""
     numbers = (new.scale, old.scale, new.center, old.center)
-    new_scale, old_scale, new_center, old_center = (np.asarray(_to_decimal(n)) if exact else n for n in numbers)
+    new_scale, old_scale, new_center, old_center = np.asarray(_to_decimal(numbers)) if exact else numbers
     return new_scale / old_scale, (old_center - new_center) * new_scale
 
 

@@ -34,14 +34,15 @@ def assemble(problem: Problem, optimum: Optimum, description: Description, optio
         if not np.isfinite(theta).all():
             raise DataError("In these units a coefficient is too large for float64. Change the columns' units.")
     else:
-        coordinates = walked.landscape.coordinates
-        history = History(walked.steps, coordinates, len(problem.classes))
+        coordinates, steps = walked.landscape.coordinates, walked.steps
+        # A long run takes far less memory as arrays; a short one is put in that form if it is wanted.
+        history = History(steps, coordinates, len(problem.classes)) if len(steps) > 100 else steps
         origin = Origin(problem, optimum, history, coordinates, walked.tuning)
         coefficients, theta = _walked_answer(problem, walked)
     outcome = _outcome(problem, optimum, walked, description)
     model = Model(schema, scaled.basis, problem.kept, coefficients, sums.low, sums.high)
     _add_uncertainty(model, problem, optimum, outcome, (walked or optimum).loss)
-    problem.rows = None  # a Fit must not keep the user's table alive
+    problem.release()
     return Fit(model, by_class(theta.ravel(), len(problem.kept), len(problem.classes)), outcome, options, origin)
 
 

@@ -46,12 +46,12 @@ def fit(data: Any, target: Any = None, *, features: Any = None, weights: Any = N
 def fit_source(source: Source, options: FitOptions) -> Fit:
     try:
         if options.degree != "auto":
-            return fit_survey(survey_of(source, options), source, source, options)
+            return fit_survey(survey_of(source, options), source, options)
         from gradfit.model.degrees import choose_degree
 
         degree, scores, notes = choose_degree(source, options)
         chosen = replace(options, degree=degree)
-        result = fit_survey(survey_of(source, chosen), source, source, chosen)
+        result = fit_survey(survey_of(source, chosen), source, chosen)
         result.options, result.outcome.degree_scores = options, scores
         result.outcome.notes += notes
         return result
@@ -64,9 +64,16 @@ def survey_of(source: Source, options: FitOptions) -> Survey:
     return source.reduce(surveyor.measure, surveyor.merge)
 
 
-def fit_survey(survey: Survey, source: Source, rows: Source | None, options: FitOptions) -> Fit:
-    """`source` describes the table. `rows` is None where they cannot all be read again."""
-    description = source.describe(survey.tally, survey.sums.basis.levels, survey.classes)
+def fit_survey(survey: Survey, source: Source, options: FitOptions) -> Fit:
+    return fit_described(survey, described(source, survey), source, options)
+
+
+def described(source: Source, survey: Survey) -> Description:
+    return source.describe(survey.tally, survey.sums.basis.levels, survey.classes)
+
+
+def fit_described(survey: Survey, description: Description, rows: Source | None, options: FitOptions) -> Fit:
+    """`rows` is None where they cannot all be read again."""
     _check_classes(description)
     kept = kept_terms(description.schema, survey.sums.basis, options.fit_intercept)
     problem = Problem(survey, kept, options, rows)

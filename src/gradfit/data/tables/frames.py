@@ -169,7 +169,8 @@ class PandasTable(FrameTable):
 class PolarsTable(FrameTable):
     def __init__(self, frame: "pl.DataFrame") -> None:
         super().__init__(frame, frame.columns)
-        self.numeric, self.categorical = polars_kinds(frame.dtypes)
+        self._dtypes = frame.dtypes
+        self.numeric, self.categorical = polars_kinds(self._dtypes)
         self._columns = frame.get_columns()
 
     def boundaries(self, wanted: Mapping[int, Hint] | None) -> Sequence[int]:
@@ -187,7 +188,9 @@ class PolarsTable(FrameTable):
 
     def cells(self, position: int, rows: slice) -> Cells:
         column, length = self._columns[position], rows.stop - rows.start
-        return polars_cells(column if length == self.n_rows else column.slice(rows.start, length))
+        return polars_cells(
+            column if length == self.n_rows else column.slice(rows.start, length), self._dtypes[position]
+        )
 
 
 def polars_kinds(dtypes: "Sequence[pl.DataType]") -> tuple[set[int], set[int]]:
@@ -199,8 +202,8 @@ def polars_kinds(dtypes: "Sequence[pl.DataType]") -> tuple[set[int], set[int]]:
     return numeric, {position for position in others if isinstance(dtypes[position], pl.Categorical | pl.Enum)}
 
 
-def polars_cells(column: "pl.Series") -> Cells:
-    dtype = column.dtype
+def polars_cells(column: "pl.Series", dtype: "pl.DataType | None" = None) -> Cells:
+    dtype = column.dtype if dtype is None else dtype
     if dtype.is_numeric():
         unlike_numpy = type(dtype).__name__ in ("Decimal", "Int128", "UInt128")
         return (column.cast(float) if unlike_numpy else column).to_numpy()

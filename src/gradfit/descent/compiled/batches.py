@@ -66,7 +66,7 @@ def _epochs_kernel(name: str) -> Callable[..., None]:
     ) -> None:  # fmt: skip
         theta, gradient, m, v, l2, rows = state
         batch_size, t, beta, mean_weight, width = knobs
-        n_rows, batch, in_batch = orders.shape[1], 0, 0
+        n_rows, batch, in_batch, slopes = orders.shape[1], 0, 0, spares[1]
         share = 1 / (mean_weight * batch_size)
         for index in range(path.shape[1]):
             theta[index // len(places), places[index % len(places)]] = path[0, index]
@@ -82,23 +82,26 @@ def _epochs_kernel(name: str) -> Callable[..., None]:
                     for request in range(len(requests)):
                         prefetch(requests[request, 0] + coming * requests[request, 1])
                     line = _scale_row(table, work, place, width, rows)
-                    _add_row(table, work.panel, place, width, rows, line, theta, target, spares, gradient)
+                    slope = _find_slopes(table, work.panel, place, width, rows, line, theta, target, spares)
                     in_batch += 1
-                    if in_batch < batch_size and first + place + 1 < n_rows:
-                        continue
+                    ends_batch = in_batch == batch_size or first + place + 1 == n_rows
                     # A short last batch keeps the same weight for each row, or it would bias the answer.
-                    t += 1
                     rate, portion = rates[batch], in_batch * share * mean_weight
                     for k in range(len(theta)):
+                        if len(slopes):
+                            slope = load(slopes, len(slopes) - len(theta) + k, 0)
                         for j in range(0, width, WIDTH):
-                            now = load(theta, k, j)
-                            g = load(gradient, k, j) * share + load(l2, k, j) * now * portion
-                            new = rule(now, g, load(m, k, j), load(v, k, j), t, rate, beta)
-                            store(theta, k, j, new[0])
-                            store(m, k, j, new[1])
-                            store(v, k, j, new[2])
-                            store(gradient, k, j, splat(0.0))
-                    batch, in_batch = batch + 1, 0
+                            summed = load(gradient, k, j) + slope * load(rows, line, j)
+                            if ends_batch:
+                                now = load(theta, k, j)
+                                g = summed * share + load(l2, k, j) * now * portion
+                                new = rule(now, g, load(m, k, j), load(v, k, j), t + batch + 1, rate, beta)
+                                store(theta, k, j, new[0])
+                                store(m, k, j, new[1])
+                                store(v, k, j, new[2])
+                            store(gradient, k, j, splat(0.0) if ends_batch else summed)
+                    if ends_batch:
+                        batch, in_batch = batch + 1, 0
             for index in range(path.shape[1]):
                 path[epoch + 1, index] = theta[index // len(places), places[index % len(places)]]
 
@@ -126,11 +129,11 @@ def _scale_row(table: Table, work: Work, place: int, width: int, rows: Array) ->
 
 
 @inlined
-def _add_row(
+def _find_slopes(
     table: Table, panel: Array, place: int, width: int, rows: Array, line: int, theta: Array, target: Any,
-    spares: Any, gradient: Array,
-) -> None:  # fmt: skip
-    """gradient += this row's."""
+    spares: Any,
+) -> Any:  # fmt: skip
+    """The weighted slope of a row's squared loss; or else each class's goes into the spares."""
     shares, slopes = spares
     y, weight = panel[table.target, place], panel[table.n_dense, place]
     free, slope = len(shares) - len(theta), splat(0.0)
@@ -146,8 +149,4 @@ def _add_row(
         if free:
             store(shares, 0, 0, splat(0.0))
         softmax(shares, slopes, 0, splat(y), splat(weight))
-    for k in range(len(theta)):
-        if len(shares):
-            slope = load(slopes, free + k, 0)
-        for j in range(0, width, WIDTH):
-            store(gradient, k, j, load(gradient, k, j) + slope * load(rows, line, j))
+    return slope
