@@ -13,11 +13,11 @@ from gradfit.data.arrays import open_arrays
 from gradfit.data.source import Source
 from gradfit.data.tables.options import ReadOptions
 from gradfit.descent.settings import Options
-from gradfit.descent.survey import Survey, Surveyor
 from gradfit.errors import DataError, DivergedError, NotFiniteError, OptionError
 from gradfit.maths.types import Array
 from gradfit.model import predicting
-from gradfit.model.fitting import described, fit_described, fit_source, fit_survey, survey_of, warned
+from gradfit.model.chunks import Chunks
+from gradfit.model.fitting import fit_source, warned
 from gradfit.model.options import FitOptions, checked_options
 from gradfit.model.result import Fit
 
@@ -40,7 +40,8 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         options = self._options()
-        self._forget()
+        for name in ("result_", "_chunks"):
+            self.__dict__.pop(name, None)
         return self._keep(fit_source(self._open(X, y, sample_weight, options, reset=True), options))
 
     def predict(self, X: Any) -> Any:
@@ -49,12 +50,14 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
 
     @property
     def result_(self) -> Fit:
-        """The whole `Fit`. After `partial_fit` it is solved when it is first wanted, not for every chunk."""
-        if (unsolved := vars(self).get("_unsolved")) is not None:
-            self._keep(fit_described(*unsolved))
-        if "result_" not in vars(self):
+        """The whole `Fit`."""
+        state = self.__dict__
+        if "_chunks" in state and state["_chunks"].description is not None:
+            state["_chunks"] = chunks = state["_chunks"].solved()
+            self._keep(chunks.last_fit)
+        if "result_" not in state:
             raise AttributeError(f"This {type(self).__name__} has no result_ until it is fitted.")
-        result: Fit = vars(self)["result_"]
+        result: Fit = state["result_"]
         return result
 
     @property
@@ -104,12 +107,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         if result.status == "diverged":
             raise DivergedError(result.diagnosis)
         self.__dict__["result_"] = warned(result)
-        self.__dict__.pop("_unsolved", None)
         return self
-
-    def _forget(self) -> None:
-        for name in ("result_", "_unsolved"):
-            self.__dict__.pop(name, None)
 
     def _fitted(self) -> Fit:
         if not self.__sklearn_is_fitted__():
@@ -125,12 +123,13 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         return results
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "result_" in vars(self) or "_unsolved" in vars(self)
+        return "result_" in vars(self)
 
     def __getstate__(self) -> Any:
-        if "_unsolved" in vars(self):  # a survey has a sample of the rows, which a pickled `Fit` leaves out
+        """The chunks hold a sample of the rows, which a pickled `Fit` leaves out."""
+        if self.__sklearn_is_fitted__():
             self._fitted()
-        return super().__getstate__()
+        return {name: value for name, value in super().__getstate__().items() if name != "_chunks"}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -162,28 +161,15 @@ class GDRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
             raise OptionError("degree='auto' needs all the rows at once. Call fit, or name a degree.")
         if sample_weight is not None and np.size(sample_weight) and not np.any(sample_weight):
             return self
-        before = self._summed()
-        source = self._open(X, y, sample_weight, options, reset=before is None)
-        survey = survey_of(source, options)
-        if before is None:
-            return self._keep(fit_survey(survey, source, options))
-        earlier, had_intercept = before
-        if (earlier.sums.basis.terms.degree, had_intercept) != (options.degree, options.fit_intercept):
-            raise OptionError("degree and fit_intercept cannot change between calls of partial_fit. Call fit.")
-        survey = Surveyor(int(options.degree), had_intercept).merge(earlier, survey)
-        unsolved = survey, described(source, survey), None, options
-        if options.optimizer != "auto" or survey.sums.gram is None:  # these can fail, and must do so now
-            return self._keep(fit_described(*unsolved))
-        self._forget()
-        self._unsolved = unsolved
+        is_first = not self.__sklearn_is_fitted__()
+        source = self._open(X, y, sample_weight, options, reset=is_first)
+        if is_first:
+            return self._keep(fit_source(source, options))
+        chunks = (self.__dict__.get("_chunks") or Chunks.after(self.result_)).plus(source, options)
+        if chunks.description is None:
+            self._keep(chunks.last_fit)
+        self._chunks = chunks
         return self
-
-    def _summed(self) -> tuple[Survey, bool] | None:
-        """The sums of the rows so far, and whether they are for a fit with an intercept."""
-        if "_unsolved" in vars(self):
-            return self._unsolved[0], self._unsolved[-1].fit_intercept
-        origin = self.result_.origin if self.__sklearn_is_fitted__() else None
-        return None if origin is None else (origin.problem.survey, self.result_.options.fit_intercept)
 
 
 class GDClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]

@@ -88,6 +88,32 @@ def test_partial_fit_admits_what_sums_cannot_resolve():
     assert any("sums alone" in str(warning.message) for warning in caught)
 
 
+def test_partial_fit_warns_with_the_chunk_that_gives_cause():
+    X, y = table(400, 2)
+    X[300:] = 1e7 * X[300:, :1]  # far rows, on which the two columns are one
+    model = GDRegressor()
+    for first in (0, 100, 200):
+        model.partial_fit(X[first : first + 100], y[first : first + 100])
+    with pytest.warns(gradfit.GradfitWarning):
+        model.partial_fit(X[300:], y[300:])
+
+
+@pytest.mark.parametrize("pickled", [False, True])
+def test_partial_fit_answers_for_all_the_rows_and_the_options_it_was_called_with(pickled):
+    X, y = table(500, 3)
+    model = GDRegressor()
+    for first in range(0, 500, 100):
+        model.partial_fit(X[first : first + 100], y[first : first + 100])
+    model.set_params(l2=5.0)
+    if pickled:
+        saved = pickle.dumps(model)
+        assert X[450, 0].tobytes() not in saved or X[450, 0] in (X[:, 0].min(), X[:, 0].max())
+        model = pickle.loads(saved)
+    wanted = np.linalg.lstsq(np.column_stack([np.ones(500), X]), y)[0]
+    np.testing.assert_allclose(model.result_.theta, wanted, rtol=1e-10)
+    assert (model.result_.n_rows, model.fit(X[:50], y[:50]).result_.n_rows) == (500, 50)
+
+
 def test_partial_fit_meets_a_new_category_and_survives_a_pickle():
     X, y = table(90, 1)
     frame = pd.DataFrame({"x": X[:, 0], "city": ["Rome", "Oslo"] * 40 + ["Bern"] * 10})

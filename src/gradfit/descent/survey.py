@@ -76,7 +76,7 @@ class Surveyor:
                 f"A text column has more than {MAX_LEVELS:,} different values. Name the features without it."
             )
         samples = [
-            sample_of(part.sample, part.sums.n_rows / sums.n_rows)
+            sample_of(part.sample, part.sums.n_rows / sums.n_rows, copy=False)
             for part in (first, second)
             if part.sample is not None
         ]
@@ -167,10 +167,11 @@ def _rounding_of(dtype: np.dtype[Any]) -> float:
     return 2 * float(np.finfo(dtype).eps) if dtype.kind == "f" and dtype.itemsize < 8 else 8 * EPSILON
 
 
-def sample_of(block: Block, share: float = 1.0) -> Block:
-    """A copy of evenly spread rows."""
+def sample_of(block: Block, share: float = 1.0, copy: bool = True) -> Block:
+    """Evenly spread rows. Without `copy`, the block itself may be all of them."""
     most = min(SAMPLE_ROWS, max(_SAMPLE_CELLS * block.n_rows // block.n_cells, 64))
-    return block[_spread_rows(block.n_rows, min(block.n_rows, max(1, int(most * share))))]
+    count = min(block.n_rows, max(1, int(most * share)))
+    return block if count == block.n_rows and not copy else block[_spread_rows(block.n_rows, count)]
 
 
 @lru_cache(maxsize=16)
