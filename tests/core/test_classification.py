@@ -100,16 +100,19 @@ def test_large_awkward_tables(kind):
 
 
 @pytest.mark.parametrize("kind", ["plain", "heavy tails", "rare class", "rare column", "correlated"])
-def test_many_columns_get_the_standard_errors_of_statsmodels(kind):
+@pytest.mark.parametrize(("n_rows", "accuracy"), [(30_000, 1e-7), (190_000, 1e-6)])
+def test_many_columns_get_the_standard_errors_of_statsmodels(kind, n_rows, accuracy):
     random = np.random.default_rng(3)
-    X = random.standard_t(3 if kind == "heavy tails" else 100, (30_000, 45))
+    X = random.standard_t(3 if kind == "heavy tails" else 100, (n_rows, 45))
     y = X[:, 5:].sum(axis=1) / 5 + random.logistic(size=len(X)) > 6 * (kind == "rare class")
     if kind == "rare column":
         X[:, 0] = np.arange(len(X)) % 1000 == 7
     if kind == "correlated":
         X[:, 1] = X[:, 0] + 1e-2 * X[:, 1]
     fit, peer = gradfit.fit(X, y), sm.Logit(y, sm.add_constant(X)).fit(disp=0, tol=1e-12)
-    np.testing.assert_allclose([fit.theta, fit.stderr], [peer.params, peer.bse], rtol=1e-7, atol=1e-10)
+    np.testing.assert_allclose(fit.theta, peer.params, rtol=1e-7, atol=1e-10)
+    np.testing.assert_allclose(fit.stderr, peer.bse, rtol=accuracy)
+    assert newton_step(fit, X, y) <= fit.error + 1e-11
 
 
 def is_separable(X, y):

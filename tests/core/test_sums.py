@@ -110,6 +110,20 @@ def test_kernels_read_every_layout_as_numpy_does(layout, n_columns, n_classes):
     np.testing.assert_allclose(ours.gradient, theirs.gradient, atol=1e-9)
 
 
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(1001, 2), (1200, 3), (1208, 2)])
+def test_a_curvature_in_float32_matches_numpy_to_seven_digits(n_rows, n_classes):
+    X, y = classes(n_rows, 41, n_classes)
+    block = array_block(X, y, np.linspace(0.5, 2, n_rows), classify=True)
+    block.categories = (coded(np.arange(n_rows) % 3),)
+    survey = Surveyor(1, True).measure(block)
+    coordinates = standardized(survey.sums, np.arange(45))
+    theta = np.random.default_rng(0).normal(0, 0.2, (n_classes - 1, 45))
+    question = Question(coordinates, survey.classes, theta, with_hessian=True, in_single=True)
+    ours, theirs = compiled.totals(block, question), plain.totals(block, question)
+    assert 1e-12 < abs(ours.hessian - theirs.hessian).max() / theirs.hessian.max() < 1e-7
+    np.testing.assert_allclose(ours.gradient, theirs.gradient, atol=1e-9)
+
+
 @pytest.mark.parametrize("size", [1e-3, 1, 30, 1e5])
 def test_compiled_exp_and_log_match_numpy_at_any_score(size):
     block = mixed_block("plain", True)

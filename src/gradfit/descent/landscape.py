@@ -121,15 +121,11 @@ class Landscape:
         """From the columns' ranges; a row has one level of each category."""
         coordinates, sums = self.coordinates, self.problem.sums
         basis = coordinates.basis
-        reach = np.maximum(sums.high - basis.center, basis.center - sums.low) * basis.scale
-        ends = np.ones(basis.size)
-        if not basis.chebyshev:
-            ends[: basis.n_polynomial] = basis.terms.values(reach[:-1])
         assert self.problem.rows is not None
         block = self.problem.rows.gather()
-        if block.sparse is not None:
-            ends[basis.n_polynomial :] = abs(block.sparse).max(axis=0).toarray().ravel()
-        sizes = (ends[coordinates.kept] + abs(coordinates.mean)) * coordinates.factor
+        sizes = coordinates.extents(
+            sums, 0.0 if block.sparse is None else abs(block.sparse).max(axis=0).toarray().ravel()
+        )
         if basis.size > basis.n_polynomial:
             dense = coordinates.kept < basis.n_polynomial
             per_row = len(basis.levels) if block.sparse is None else int(np.diff(block.sparse.indptr).max())

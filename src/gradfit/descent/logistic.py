@@ -5,17 +5,16 @@ import math
 import numpy as np
 
 from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton, QuasiNewton, arrive, backtrack
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.separation import find_split, splitting_terms
 from gradfit.descent.subsample import MANY, Subsample
-from gradfit.descent.whitening import SUM_ROUNDING, Whitening, whiten
+from gradfit.descent.whitening import Whitening, whiten
 from gradfit.maths.types import Array, dot, norm
 
 TOL = 1e-8
-# A step this short leaves the standard errors the same to 8 digits; and to 6 or 7, where their pass is dear.
-_SHORT, _SHORT_ENOUGH = 5e-8, 5e-7
 # Past this, the columns are correlated enough to be whitened before any step is taken.
 _CORRELATED = 1e3
 
@@ -60,12 +59,7 @@ class _Descent:
         # Steps that need only the gradient, for as long as they close in quickly.
         self.quasi: QuasiNewton | None = None
         self.quasi_lengths: list[float] = []
-        self.short = _SHORT
-        # A Newton step that changes no row's score by as much as 1 proves that an optimum exists: the
-        # residuals that it predicts keep their signs and balance exactly, which no split would allow.
-        least_share = max((problem.survey.least_weight or 1.0) / problem.sums.weight, 1e-14)
-        self.gentle = math.sqrt(least_share / coordinates.size) / 4
-        self.proof = math.inf if problem.penalised else self.gentle
+        self.margins = Margins(problem, whitening)
         # Only the error rule is sure to go on until the curvature has been measured, and then one step more.
         options = problem.options
         self.runs_to_the_end = options.stop == "error" and options.max_iter is None and not options.l1
@@ -100,7 +94,6 @@ class _Descent:
             hessian = rotation.T @ hessian @ rotation
         if (guess := MatrixCurvature(hessian)).flatness < 1e8:
             self.quasi, self.objective.with_hessian = QuasiNewton(self.objective, 1.0, guess), False
-            self.short = _SHORT_ENOUGH
 
     def _stop_guessing(self) -> None:
         self.quasi, self.objective.with_hessian = None, True
@@ -109,27 +102,19 @@ class _Descent:
         if self.quasi is not None:
             return math.inf
         error, distance = self.newton.error(theta, gradient), self.newton.distance(theta, gradient)
-        if error >= self.newton.tol and distance < min(self.short, self.gentle):
-            error = min(error, self._left_by_step(distance) / max(self.newton.scaled_norm(theta), 1.0))
-        return error if error >= self.newton.tol or distance < self.proof else math.inf
-
-    def _left_by_step(self, distance: float) -> float:
-        """A bound on the distance, in scaled units, after the last Newton step, which needs no pass.
-
-        No row's curvature changes along the step by a larger share than `distance / gentle`.
-        """
-        curvature = self.objective.curvature()
-        if not (self.runs_to_the_end and self.objective.with_hessian and isinstance(curvature, MatrixCurvature)):
-            return math.inf
-        stretch = 1.0 if self.whitening is None else math.sqrt(self.whitening.flatness)
-        bending = distance**2 / self.gentle * math.sqrt(curvature.flatness * curvature.steepest)
-        rounding = SUM_ROUNDING * math.sqrt(len(curvature.matrix)) * curvature.flatness * stretch
-        return (bending + rounding) * stretch
+        objective, margins, curvature = self.objective, self.margins, self.objective.curvature()
+        is_last = self.runs_to_the_end and objective.with_hessian and distance < margins.short
+        if is_last and error >= self.newton.tol and isinstance(curvature, MatrixCurvature):
+            # `arrive` takes this step with no further pass, so it is the error after it that counts.
+            left = margins.left_after(distance, curvature, objective.in_single)
+            error = min(error, left / max(self.newton.scaled_norm(theta), 1.0))
+        return error if error >= self.newton.tol or distance < margins.proof else math.inf
 
     def step(self, number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
         objective = self.objective
         if self.quasi is not None:
             return self._quasi_step(self.quasi, theta, cost, gradient)
+        objective.in_single = False
         if not self.problem.penalised and self.split is None:
             self.split = find_split(objective, theta, None)
             if self.split is None:
@@ -138,7 +123,7 @@ class _Descent:
                 return None
         curvature = objective.curvature()
         if isinstance(curvature, MatrixCurvature):
-            objective.with_hessian = self.newton.distance(theta, gradient) > min(self.short, self.proof)
+            objective.with_hessian = self.newton.distance(theta, gradient) > self.margins.short
             objective.row_by_row |= self.whitening is not None and curvature.flatness > 1e5
         return self.newton(number, theta, cost, gradient)
 
@@ -147,9 +132,10 @@ class _Descent:
         step = quasi.full_step(theta, gradient)
         lengths = self.quasi_lengths = [*self.quasi_lengths, norm(step) + 1e-300]
         shrinkage = (lengths[-1] / lengths[0]) ** (1 / (len(lengths) - 1)) if len(lengths) > 1 else 0.1
-        is_near = lengths[-1] * shrinkage < max(self.newton.tol, self.short / 2)
+        is_near = lengths[-1] * shrinkage < max(self.newton.tol, self.margins.short / 2)
         if is_near or (len(lengths) > 1 and not lengths[-1] < 0.3 * lengths[-2]):
             self._stop_guessing()
+            self.objective.in_single = is_near and quasi.guess is not None and self.margins.allow_single(quasi.guess)
         landed = backtrack(self.objective, theta, cost, step, dot(gradient, step))
         if landed is not None:
             return landed

@@ -59,7 +59,7 @@ class RowCost:
         self.is_small = n_rows * coordinates.basis.size < passes.SMALL_CELLS
         self._walked = plain.Walked(source.gather(), coordinates, self.classes) if self.is_small else None
         self._intercepts = problem.loose_intercepts
-        self.with_hessian, self.row_by_row = False, False
+        self.with_hessian = self.row_by_row = self.in_single = False
         self.known_curvature: Curvature | None = None
         self.theta: Array | None = None
         self.loss = self.wrong = 0.0
@@ -117,7 +117,7 @@ class RowCost:
     def _ask(self, theta: Array, with_hessian: bool = False, direction: Array | None = None) -> Totals:
         along = None if direction is None else direction.reshape(self.n_free, -1)
         rows = theta.reshape(self.n_free, -1)
-        question = Question(self.coordinates, self.classes, rows, with_hessian, along, self.row_by_row)
+        question = Question(self.coordinates, self.classes, rows, with_hessian, along, self.row_by_row, self.in_single)
         if self._walked is not None:
             return self._walked.totals(question)
         totals: Totals = self.rows.reduce(partial(passes.totals, question), add)

@@ -19,6 +19,8 @@ class Question:
     direction: Array | None = None
     # Change each row to the coordinates before summing, not the sums after: slower, but no digit cancels.
     row_by_row: bool = False
+    # Whether the Hessian's products may be taken in float32, which leaves it right to 7 or 8 digits.
+    in_single: bool = False
 
 
 @dataclass(eq=False, slots=True)

@@ -7,7 +7,7 @@ import numpy as np
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums
 from gradfit.maths.transfer import convert
-from gradfit.maths.types import EPSILON, Array
+from gradfit.maths.types import EPSILON, Array, Real
 
 
 @dataclass(eq=False, slots=True)
@@ -97,6 +97,16 @@ class Coordinates:
         half = self.pull(sums.gram / sums.weight)
         moment = (half[-1] - self.target_mean * half[0]) / self.target_spread
         return self.pull(half[:-1].T), moment, self.target_square(sums)
+
+    def extents(self, sums: Sums, sparse_ends: Real) -> Array:
+        """A bound on the size of each term here, before any rotation, from the columns' ranges."""
+        basis, ends = self.basis, np.ones(self.basis.size)
+        if not basis.chebyshev:
+            reach = np.maximum(sums.high - basis.center, basis.center - sums.low) * basis.scale
+            ends[: basis.n_polynomial] = basis.terms.values(reach[:-1])
+        ends[basis.size - basis.n_sparse :] = sparse_ends
+        sizes: Array = (ends[self.kept] + abs(self.mean)) * self.factor
+        return sizes
 
     def target_square(self, sums: Sums) -> float:
         """The mean square of the scaled target."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gradfit.descent.compiled.grams import add_gram, add_single_gram
 from gradfit.descent.compiled.jit import inlined, kernel
 from gradfit.descent.compiled.lanes import WIDTH, load, splat, store, total
 from gradfit.descent.compiled.panel import Work, fill_run
@@ -11,7 +12,6 @@ from gradfit.descent.compiled.products import (
     add_dense_gradient,
     add_entries,
     add_gradient,
-    add_gram,
     dense_score,
     entries_of,
     entries_score,
@@ -132,10 +132,11 @@ def sum_log_loss(
     spares: Any,
     gradient: Array,
     hessians: Array,
+    single: bool,
 ) -> tuple[float, float]:
     """Classes before `free` have the score 0. With a direction, `gradient` gets the Hessian times it.
 
-    `hessians`, unless empty, gets one block for each pair of free classes a >= b.
+    `hessians`, unless empty, gets one block for each pair of free classes a >= b, less its minus sign if a > b.
     """
     panel, n_classes = work.panel, len(coefficients)
     shares, slopes, spare, bend = spares
@@ -161,7 +162,10 @@ def sum_log_loss(
             add_gradient(table, work, first, count, slopes, a, gradient)
             for b in range(free, a + 1 if len(hessians) else 0):
                 _curvatures(table, panel, count, shares, a, b, bend)
-                add_gram(table, work, first, count, bend, 0, spare, hessians[pair])
+                if single:
+                    add_single_gram(table, work, first, count, bend, spare, hessians[pair])
+                else:
+                    add_gram(table, work, first, count, bend, 0, spare, hessians[pair])
                 pair += 1
     return cost, wrong
 
@@ -169,7 +173,7 @@ def sum_log_loss(
 @inlined
 def _curvatures(table: Table, panel: Array, count: int, shares: Array, a: int, b: int, out: Array) -> None:
     for row in range(0, count, WIDTH):
-        others = 0.0 - load(shares, b, row)
+        others = load(shares, b, row)
         if a == b:
             others = splat(0.0)
             for k in range(len(shares)):

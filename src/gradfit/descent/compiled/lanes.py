@@ -192,15 +192,43 @@ def total(typing: Any, value: Any) -> Any:
     return types.float64(LANES), lambda _, b, __, values: b.extract_element(_fold(b, values[0], 1), INT32(0))
 
 
+def _totals_adder(kind: Any) -> Any:
+    @intrinsic  # type: ignore[untyped-decorator]
+    def operation(typing: Any, array: Any, row: Any, column: Any, four: Any) -> Any:
+        """array[row, column : column + 4] += the totals of four lanes"""
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            a, b, c, d = (builder.bitcast(part, kind) for part in cgutils.unpack_tuple(builder, values[3]))
+            halves = [pick(builder, *pair, range(2 * kind.count)) for pair in ((a, b), (c, d))]
+            totals = _fold(builder, pick(builder, halves[0], halves[1], range(4 * kind.count)), 4)
+            totals = builder.fpext(totals, ir.VectorType(DOUBLE, 4))
+            place = _place(context, builder, signature, values, totals.type)
+            builder.store(builder.fadd(builder.load(place, align=8), totals), place, align=8)
+
+        return types.void(array, row, column, four), emit
+
+    return operation
+
+
+# Lanes can also carry twice as many float32 numbers, which only these three functions understand.
+_SINGLES = ir.VectorType(ir.FloatType(), 2 * WIDTH)
+add_totals, add_single_totals = _totals_adder(VECTOR), _totals_adder(_SINGLES)
+
+
 @intrinsic  # type: ignore[untyped-decorator]
-def add_totals(typing: Any, array: Any, row: Any, column: Any, four: Any) -> Any:
-    """array[row, column : column + 4] += the totals of four lanes"""
+def singles(typing: Any, first: Any, second: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(builder.fptrunc(pick(builder, values[0], values[1], range(2 * WIDTH)), _SINGLES), VECTOR)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        a, b, c, d = cgutils.unpack_tuple(builder, values[3])
-        halves = [pick(builder, *pair, range(2 * WIDTH)) for pair in ((a, b), (c, d))]
-        totals = _fold(builder, pick(builder, halves[0], halves[1], range(4 * WIDTH)), 4)
-        place = _place(context, builder, signature, values, totals.type)
-        builder.store(builder.fadd(builder.load(place, align=8), totals), place, align=8)
+    return LANES(LANES, LANES), emit
 
-    return types.void(array, row, column, four), emit
+
+@intrinsic  # type: ignore[untyped-decorator]
+def plus_single_product(typing: Any, so_far: Any, first: Any, second: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        so_far, first, second = (builder.bitcast(value, _SINGLES) for value in values)
+        return builder.bitcast(
+            _arithmetic("fadd")(builder, so_far, _arithmetic("fmul")(builder, first, second)), VECTOR
+        )
+
+    return LANES(LANES, LANES, LANES), emit

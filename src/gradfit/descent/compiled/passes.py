@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 _TASK_CELLS = 1 << 21
 _MOST_TASKS = 64
+# With fewer terms, rounding the rows to float32 takes as long as it saves.
+_SINGLE_TERMS = 40
 
 
 def _shared_out(block: Block, layout: Layout, result_size: int, task: Callable[[int, int], T]) -> list[T]:
@@ -100,13 +102,17 @@ def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
     spread = for_all_classes(question.theta)
     direction = spread[:0] if question.direction is None else for_all_classes(question.direction)
     pairs = [(a, b) for a in range(n_free) for b in range(a + 1)] if question.with_hessian else []
-    side = layout.width if pairs else 0
+    side, single = layout.width if pairs else 0, bool(pairs) and question.in_single and table.n_dense >= _SINGLE_TERMS
 
     def task(start: int, stop: int) -> tuple[Any, ...]:
         gradient, blocks = np.zeros(spread.shape), np.zeros((len(pairs), side, side))
-        spares = tuple(lines(count, table.height) for count in (n_classes, n_classes, 4, 1))
+        spares = tuple(
+            lines(count, table.height) for count in (n_classes, n_classes, table.n_dense + 1 if single else 4, 1)
+        )
         work = workspace(table)
-        cost, wrong = kernels.sum_log_loss(table, work, start, stop, spread, direction, free, spares, gradient, blocks)
+        cost, wrong = kernels.sum_log_loss(
+            table, work, start, stop, spread, direction, free, spares, gradient, blocks, single
+        )
         return cost, wrong, gradient, blocks
 
     cost, wrong, gradient, blocks = _added(_shared_out(block, layout, spread.size + len(pairs) * side**2, task))
@@ -114,7 +120,7 @@ def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
     if pairs:
         result.hessian = np.empty((n_free, coordinates.size) * 2)
         for (a, b), lower in zip(pairs, blocks, strict=True):
-            half = coordinates.pull(layout.symmetric(lower)[:-1, :-1])
+            half = coordinates.pull(layout.symmetric(lower if a == b else -lower)[:-1, :-1])
             result.hessian[a, :, b] = result.hessian[b, :, a] = coordinates.pull(half.T)
     return result
 

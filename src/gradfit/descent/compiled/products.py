@@ -89,61 +89,6 @@ def _ask_entries(table: Table, index: Any) -> None:
 
 
 @inlined
-def _add_tile(
-    table: Table, work: Work, count: int, left: Array, at: int, i: int, j: int, gram: Array, n_lines: int,
-    is_triangle: bool,
-) -> None:  # fmt: skip
-    """gram[i : i + n_lines, j : j + 4] += the products of `left`'s lines from `at` on with the panel's from j on."""
-    request, zero = next_request(table, work), splat(0.0)
-    a = b = c = d = four_zeros()
-    for row in range(0, count, WIDTH):
-        ask(request, row)
-        terms, factors = four(work.panel, j, row), four(left, at, row)
-        a, b = plus_products(a, factors[0], terms), plus_products(b, factors[1], terms)
-        c, d = plus_products(c, factors[2], terms), plus_products(d, factors[3], terms)
-    if is_triangle:
-        a, b, c = (a[0], zero, zero, zero), (b[0], b[1], zero, zero), (c[0], c[1], c[2], zero)
-    add_totals(gram, i, j, a)
-    add_totals(gram, i + 1, j, b)
-    if n_lines > 2:
-        add_totals(gram, i + 2, j, c)
-        add_totals(gram, i + 3, j, d)
-
-
-@inlined
-def add_gram(
-    table: Table, work: Work, first: int, count: int, weights: Array, line: int, spare: Array, gram: Array
-) -> None:
-    """gram += the lower triangle of Z diag(weights[line]) Z', in tiles that stay in registers."""
-    panel = work.panel
-    plain = line == table.n_dense and not table.weighted and count % WIDTH == 0
-    for i in range(0, table.n_dense, 4):
-        if not plain:
-            for row in range(0, count, WIDTH):
-                for offset in range(4):
-                    store(spare, offset, row, load(panel, i + offset, row) * load(weights, line, row))
-        left, at = (panel, i) if plain else (spare, 0)
-        for j in range(0, i + 1, 4):
-            # Each call is compiled for its own constants, and drops the products that it does not keep.
-            if table.target - i < 2:
-                _add_tile(table, work, count, left, at, i, j, gram, 2, False)
-            elif j == i:
-                _add_tile(table, work, count, left, at, i, j, gram, 4, True)
-            else:
-                _add_tile(table, work, count, left, at, i, j, gram, 4, False)
-    for row in range(count if has_entries(table) else 0):
-        begin, end = entries_of(table, first + row)
-        for index in range(begin, end):
-            place, value = entry(table, index)
-            value *= weights[line, row]
-            for term in range(table.target + 1):
-                gram[place, np.uint64(term)] += value * panel[np.uint64(term), np.uint64(row)]
-            for other in range(begin, index + np.uint64(1)):  # a row's entries are in ascending order
-                other_place, other_value = entry(table, other)
-                gram[place, other_place] += value * other_value
-
-
-@inlined
 def score(table: Table, work: Work, first: int, count: int, coefficients: Array, k: int, out: Array) -> None:
     """out[k] = coefficients[k] Z"""
     dense_score(table, work, first, count, coefficients, k, out)
