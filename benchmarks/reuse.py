@@ -35,6 +35,7 @@ def races():
             yield name, partial(classify, n_rows, 17, n_classes, method)
         yield f"prediction intervals, {shape(n_rows, 17)}", partial(intervals, n_rows, 17)
         yield f'degree="auto", {count(n_rows)} points', partial(degree, n_rows, 20 if n_rows >= 10**6 else 2)
+    for n_rows in (100, 1000, 10**4, 10**6):
         yield f"partial_fit, 10 chunks of {shape(n_rows, 17)}", partial(chunks, n_rows, 17)
     for n_columns in (3, 130):
         yield f"save and load, {n_columns} columns", partial(save_and_load, n_columns)
@@ -92,7 +93,7 @@ def chunks(n_rows, n_columns):
     def feed(estimator):
         for first in range(0, len(X), n_rows):
             estimator.partial_fit(X[first : first + n_rows], y[first : first + n_rows])
-        return estimator
+        return simulated.theta_of(estimator)
 
     error = simulated.distance_from(simulated.least_squares(X, y), X)
     others = {"SGDRegressor": lambda: feed(SGDRegressor())}

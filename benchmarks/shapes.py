@@ -38,7 +38,7 @@ def races():
         for n_columns in (3, 17, 130):
             if n_columns < n_rows and n_rows * n_columns < 10**9:
                 yield f"fit, {shape(n_rows, n_columns)}", partial(line, n_rows, n_columns)
-    for n_rows in (100, 10**4, 10**6):
+    for n_rows in (100, 1000, 10**4, 10**6):
         for name, form in FORMS.items():
             yield f"fit, {name}, {shape(n_rows, 17)}", partial(line, n_rows, 17, form)
         yield f"fit, weights, {shape(n_rows, 17)}", partial(line, n_rows, 17, weighted=True)
