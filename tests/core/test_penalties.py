@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from oracles import quiet_fit, table
 from sklearn.linear_model import ElasticNet, Ridge
 from sklearn.pipeline import make_pipeline
@@ -65,6 +67,35 @@ def test_lasso_meets_its_optimality_conditions_on_awkward_columns(shape, seed):
     slopes, theta = gradfit.gradient(fit.theta, X, y)[1:], fit.theta[1:]
     np.testing.assert_allclose(slopes[theta != 0], -1e-4 * np.sign(theta[theta != 0]), atol=1e-10)
     assert (abs(slopes) <= 1e-4 + 1e-10).all()
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    shape=st.tuples(st.integers(3, 60), st.integers(2, 90)),
+    shared=st.sampled_from([0, 3]),
+    l1=st.sampled_from([1.0, 0.05, 1e-3]),
+    whole=st.booleans(),
+)
+def test_lasso_is_optimal_at_any_shape_and_twins_share_equally(seed, shape, shared, l1, whole):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=shape) + shared * rng.normal(size=(shape[0], 1))
+    X = X.round() if whole else X
+    X[:, 1] = X[:, 0]
+    y = 2 * X[:, 0] + X[:, -1] + rng.normal(size=shape[0])
+    fit = gradfit.fit(X, y, l1=l1, scale=False)
+    slopes, theta = gradfit.gradient(fit.theta, X, y)[1:], fit.theta[1:]
+    np.testing.assert_allclose(slopes[theta != 0], -l1 * np.sign(theta[theta != 0]), atol=1e-9)
+    assert (abs(slopes) <= l1 + 1e-9).all()
+    assert theta[0] == pytest.approx(theta[1], abs=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(60, 1500), (40, 4500)])
+def test_lasso_with_far_more_columns_than_rows_matches_scikit_learn(shape):
+    rng = np.random.default_rng(0)
+    X = np.asfortranarray(rng.normal(size=shape))
+    y = X[:, :5].sum(axis=1) + rng.normal(size=shape[0])
+    peer = ElasticNet(0.05, l1_ratio=1, tol=1e-13, max_iter=10**5).fit(X, y)
+    np.testing.assert_allclose(gradfit.fit(X, y, l1=0.05, scale=False).theta[1:], peer.coef_, atol=1e-8)
 
 
 def test_a_weak_ridge_on_nearly_dependent_columns_is_refined():

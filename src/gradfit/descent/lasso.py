@@ -1,75 +1,71 @@
-"""Minimises a quadratic plus l1: accelerated proximal descent finds the zeros, and exact steps finish."""
-
-import math
+"""Minimises a quadratic plus l1: free the zeros whose slopes outweigh their penalties, take exact steps, and repeat."""
 
 import numpy as np
 
 from gradfit.descent.curvature import Curvature, MatrixCurvature
-from gradfit.maths.penalty import least_subgradient, shrink
-from gradfit.maths.rules import look_ahead
+from gradfit.maths.penalty import shrink
 from gradfit.maths.types import Array, dot, norm
 
-_PROXIMAL_STEPS = 12
-_MOST_ROUNDS = 500
+_MOST_ROUNDS = 2000
+_FIRST_FREED = 16
 
 
 class Lasso:
     """The cost's quadratic model around theta, with the l1 penalty itself."""
 
-    def __init__(self, curvature: Curvature, theta: Array, gradient: Array, l1: Array) -> None:
-        self.curvature, self.theta, self.gradient, self.l1 = curvature, theta, gradient, l1
+    def __init__(self, curvature: Curvature, theta: Array, gradient: Array, l1: Array, rank: int) -> None:
+        """The rows can determine at most `rank` coefficients."""
+        self.curvature, self.theta, self.gradient, self.l1, self.rank = curvature, theta, gradient, l1, rank
         self.solved = False
 
     def minimum(self, accuracy: float) -> Array:
-        point = self.theta
-        if isinstance(self.curvature, MatrixCurvature):
-            # The distance to the minimum is at most the least slope over the least curvature.
-            self.solved = (
-                norm(least_subgradient(point, self.gradient, self.l1)) * self.curvature.flatness < accuracy / 100
-            )
-            if self.solved:
-                return point
-        for attempt in range(_MOST_ROUNDS):
-            # An exact step on a small matrix is cheap, and among unrelated columns the first zeros are right.
-            n_steps = 2 if len(point) < 50 and not attempt else _PROXIMAL_STEPS
-            moved, whole = self._settled(self._proximal_steps(point, n_steps), accuracy)
-            slope = self._slope(moved)
+        point, slope, is_settled, is_stuck = self.theta, self.gradient, False, False
+        for _ in range(_MOST_ROUNDS):
             # At the optimum, no coefficient at zero has a slope that outweighs its penalty.
-            unheld = least_subgradient(moved, slope, self.l1)[moved == 0]
-            if whole and (not np.count_nonzero(unheld) or norm(moved - point) <= accuracy):
-                self.solved = True
-                return moved
-            point = moved
+            unheld = np.where(point, 0.0, shrink(slope, self.l1))
+            self.solved = is_settled and not np.count_nonzero(unheld)
+            if self.solved:
+                break
+            before, signs = point, np.sign(point)
+            freed = unheld != 0 if is_stuck else self._strongest(np.abs(unheld), int(np.count_nonzero(point)))
+            signs[freed] = -np.sign(unheld[freed])
+            point, slope, is_settled = self._settled(point, slope, signs * (self.l1 > 0), accuracy)
+            # Or else that slope is only rounding, and freeing them all leads nowhere.
+            was_stuck, is_stuck = is_stuck, is_settled and norm(point - before) <= accuracy
+            self.solved = was_stuck and is_stuck
+            if self.solved:
+                break
         return point
 
-    def _slope(self, point: Array) -> Array:
-        return self.gradient + self.curvature.times(point - self.theta)
+    def _strongest(self, pulls: Array, n_free: int) -> Array:
+        """Few enough that the coefficients in play stay determined, and exact steps on them stay cheap."""
+        most = max(min(max(n_free, _FIRST_FREED, self.rank // 20), (self.rank - n_free) // 2), 1)
+        if np.count_nonzero(pulls) <= most:
+            return pulls > 0
+        # Twin columns are freed together, so that they share their part equally.
+        strongest: Array = pulls >= np.partition(pulls, -most)[-most] * (1 - 1e-9)
+        return strongest
 
-    def _proximal_steps(self, point: Array, n_steps: int) -> Array:
-        """FISTA (Beck and Teboulle, 2009)."""
-        rate = 1 / max(self.curvature.steepest, 1e-300)
-        landed, pace = point, 1.0
-        for _ in range(n_steps):
-            before, landed = landed, shrink(point - rate * self._slope(point), rate * self.l1)
-            last_pace, pace = pace, (1 + math.sqrt(1 + 4 * pace**2)) / 2
-            point = look_ahead(landed, before, (last_pace - 1) / pace)
-        return landed
-
-    def _settled(self, point: Array, accuracy: float) -> tuple[Array, bool]:
-        """The minimum with the present signs or zeros, and whether it was reached."""
-        for _ in range(len(point) if isinstance(self.curvature, MatrixCurvature) else 3):
-            slope, signs = self._slope(point), np.sign(point) * (self.l1 > 0)
-            step = self.curvature.solve(slope + self.l1 * signs, accuracy, (point != 0) | (self.l1 == 0))
-            crossing = (point + step) * signs < 0
-            if not np.count_nonzero(crossing):
-                return point + step, True
+    def _settled(self, point: Array, slope: Array, signs: Array, accuracy: float) -> tuple[Array, Array, bool]:
+        """The minimum with these signs or zeros, the slope there, and whether it was reached."""
+        curvature, is_free = self.curvature, self.l1 == 0
+        for _ in range(len(point) if isinstance(curvature, MatrixCurvature) else 30):
+            pull = slope + self.l1 * signs
+            step = curvature.solve(pull, accuracy, (signs != 0) | is_free)
+            crossing = ((point + step) * signs < 0).nonzero()[0]
+            if not len(crossing):
+                point = point + step
+                return point, self.gradient + curvature.times(point - self.theta), True
             shares = -point[crossing] / step[crossing]
             # Stop many coefficients at zero at once if that pays, and else just the first to get there.
-            for share in (1.0, float(np.sort(shares)[len(shares) // 2]), float(shares.min())):
+            for share in dict.fromkeys([1.0, *np.sort(shares)[[len(shares) // 2, 0]].tolist()]):
+                stopped = crossing[shares <= share]
                 moved = point + share * step
-                moved[np.flatnonzero(crossing)[shares <= share]] = 0.0
+                moved[stopped] = 0.0
                 change = moved - point
-                if dot(change, slope + self.l1 * signs + self.curvature.times(change) / 2) < 0:
+                bent = curvature.times(change)
+                if dot(change, pull + bent / 2) < 0:
                     break
-            point = moved
-        return point, False
+            point, slope = moved, slope + bent
+            signs[stopped] = 0.0
+        return point, slope, False

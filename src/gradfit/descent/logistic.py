@@ -54,7 +54,9 @@ class _Descent:
         self.objective.with_hessian = True
         self.objective.row_by_row = whitening is not None and whitening.flatness > 1e11
         l1 = self.penalty.l1 if problem.options.l1 else None
-        self.newton = Newton(self.objective, problem.tol(TOL), l1, norm if whitening is None else self._scaled_norm)
+        self.newton = Newton(
+            problem, self.objective, problem.tol(TOL), l1, norm if whitening is None else self._scaled_norm
+        )
         self.split: Array | None = None
         # Steps that need only the gradient, for as long as they close in quickly.
         self.quasi: QuasiNewton | None = None

@@ -23,12 +23,14 @@ class Newton:
 
     def __init__(
         self,
+        problem: Problem,
         objective: Quadratic | RowCost,
         tol: float,
         l1: Array | None = None,
         scaled_norm: Callable[[Array], float] = norm,
     ) -> None:
         self.objective, self.tol, self.l1, self.scaled_norm = objective, tol, l1, scaled_norm
+        self.rank = problem.most_rank
         self.is_quadratic = isinstance(objective, Quadratic) or not objective.classes
         self._theta: Array | None = None
         self._first_slope = 0.0
@@ -38,7 +40,7 @@ class Newton:
             self._theta, self._solved = theta, True
             curvature, accuracy = self.objective.curvature(), self.tol * max(norm(theta), 1.0) / 2
             if self.l1 is not None:
-                lasso = Lasso(curvature, theta, gradient, self.l1)
+                lasso = Lasso(curvature, theta, gradient, self.l1, self.rank)
                 self._step = lasso.minimum(accuracy) - theta
                 self._solved = lasso.solved
             elif isinstance(curvature, MatrixCurvature) or self.is_quadratic:

@@ -8,15 +8,12 @@ import numpy as np
 from gradfit.data.block import Block
 from gradfit.data.source import Source
 from gradfit.descent import passes, plain
-from gradfit.descent.curvature import Curvature, MatrixCurvature, ProductCurvature
+from gradfit.descent.curvature import NEGLIGIBLE_SLOPE, Curvature, MatrixCurvature, ProductCurvature
 from gradfit.descent.problem import Problem
 from gradfit.descent.question import Question, Totals
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.penalty import Penalty
 from gradfit.maths.types import Array, dot
-
-# Under penalties some directions are truly flat, and a slope this small along one is rounding.
-NEGLIGIBLE_SLOPE = 1e-13
 
 
 class Quadratic:
@@ -56,6 +53,7 @@ class RowCost:
         sums = problem.sums
         self.weight: float
         n_rows, self.weight = (sums.n_rows, sums.weight) if rows is None else rows.reduce(_size, add)
+        self.rank = problem.most_rank
         self.is_small = n_rows * coordinates.basis.size < passes.SMALL_CELLS
         self._walked = plain.Walked(source.gather(), coordinates, self.classes) if self.is_small else None
         self._intercepts = problem.loose_intercepts
@@ -105,7 +103,9 @@ class RowCost:
             moving[0] &= not self.coordinates.has_intercept
             bound = float(self.penalty.l2[moving].min(initial=1.0))
         last = self.known_curvature
-        return ProductCurvature(times, len(theta), bound, last.flattest if isinstance(last, ProductCurvature) else 0.0)
+        return ProductCurvature(
+            times, len(theta), self.rank, bound, last.flattest if isinstance(last, ProductCurvature) else 0.0
+        )
 
     def _penalty_times(self, vectors: Array) -> Array:
         assert self.penalty is not None

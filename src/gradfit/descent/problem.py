@@ -72,6 +72,11 @@ class Problem:
         return self.sums.gram is None or size > 5000 or size > max(self.sums.n_rows * self.n_free, 1000)
 
     @property
+    def most_rank(self) -> int:
+        """How many coefficients the rows and an l2 penalty could determine."""
+        return (self.sums.n_rows + 2 * len(self.kept) * bool(self.options.l2)) * self.n_free
+
+    @property
     def is_one_block(self) -> bool:
         """Whether all the rows are at hand, with no copy to make and no file to parse."""
         return self.rows is not None and self.rows.holds_rows and self.survey.n_blocks == 1

@@ -57,7 +57,7 @@ class Subsample:
         else:
             smaller = Subsample.of(self.problem, self.penalty, self.rows)
             start = prior if smaller is None else smaller.optimum(prior)
-        newton = Newton(self.objective, noise, self.penalty.l1 if l1 else None)
+        newton = Newton(self.problem, self.objective, noise, self.penalty.l1 if l1 else None)
         steps, _ = follow(descend(self.objective, newton, start), Stopping("error", noise, 10), newton.distance)
         _, theta, _, gradient = steps[-1]
         return theta + newton.full_step(theta, gradient)

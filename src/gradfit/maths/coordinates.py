@@ -52,8 +52,9 @@ class Coordinates:
 
     def pull(self, values: Array) -> Array:
         """From the basis to here, for what coefficients multiply: rows, gradients and sums."""
-        pulled: Array = values[..., :1] * self.mean
-        np.subtract(values[..., self._picked], pulled, out=pulled)
+        picked = values[..., self._picked]
+        pulled: Array = np.multiply(values[..., :1], self.mean, out=np.empty_like(picked))  # in the same layout
+        np.subtract(picked, pulled, out=pulled)
         pulled *= self.factor
         return pulled if self.rotation is None else pulled @ self.rotation
 
@@ -96,7 +97,7 @@ class Coordinates:
         assert sums.gram is not None
         half = self.pull(sums.gram / sums.weight)
         moment = (half[-1] - self.target_mean * half[0]) / self.target_spread
-        return self.pull(half[:-1].T), moment, self.target_square(sums)
+        return self.pull(half[:-1].T).T, moment, self.target_square(sums)
 
     def extents(self, sums: Sums, sparse_ends: Real) -> Array:
         """A bound on the size of each term here, before any rotation, from the columns' ranges."""

@@ -38,7 +38,7 @@ class Run:
     def line_starts(self) -> list[int]:
         """Addresses that touch every cache line of a row, wherever the row begins."""
         last = self.lowest + self.span - self.dtype.itemsize
-        return [*range(self.lowest, last, LINE), last]
+        return [*range(self.lowest, last, max(LINE, abs(self.gap))), last]
 
     def goes_on_with(self, other: "Run") -> bool:
         ending = self.address + self.gap * self.count, self.stride, self.dtype, self.gap
@@ -51,12 +51,10 @@ def run_of(array: Array) -> Run:
 
 
 def runs_of(arrays: Sequence[Array]) -> list[Run]:
-    """A row-major array is one run, even if it comes as separate columns. Any other column is its own."""
+    """The columns of a row-major array are one run, even if they come separately."""
     runs: list[Run] = []
     for run in map(run_of, arrays):
-        if abs(run.gap) > abs(run.stride):
-            runs += [Run(run.address + run.gap * i, run.stride, run.dtype, 1, run.gap) for i in range(run.count)]
-        elif runs and runs[-1].goes_on_with(run):
+        if runs and runs[-1].goes_on_with(run):
             runs[-1].count += run.count
         elif run.count:
             runs.append(run)
@@ -65,15 +63,16 @@ def runs_of(arrays: Sequence[Array]) -> list[Run]:
 
 def columns_of(runs: list[Run]) -> Array:
     """Four lines: each column's address, stride and kind, and the first of four to read it with, or else -1."""
-    addresses, strides, kinds, fours = [], [], [], []  # type: ignore[var-annotated]
+    firsts = [(r.address, r.stride, KINDS[r.dtype] + SIDE_BY_SIDE * (r.stride == r.dtype.itemsize), -1) for r in runs]
+    columns, first = np.array(firsts, np.int64).T.repeat([run.count for run in runs], axis=1), 0
     for run in runs:
-        first, count = len(addresses), run.count
-        addresses += range(run.address, run.address + run.gap * count, run.gap) if run.gap else [run.address] * count
-        strides += [run.stride] * count
-        kinds += [KINDS[run.dtype] + SIDE_BY_SIDE * (run.stride == run.dtype.itemsize)] * count
-        last_four = first + count - 4
-        fours += [*range(first, last_four), *[last_four] * 4] if run.by_fours else [-1] * count
-    return np.array([addresses, strides, kinds, fours], np.int64)
+        if run.count > 1:
+            places = np.arange(run.count)
+            columns[0, first : first + run.count] += run.gap * places
+            if run.by_fours:
+                columns[3, first : first + run.count] = first + np.minimum(places, run.count - 4)
+        first += run.count
+    return columns
 
 
 def lines_of_a_row(runs: list[Run]) -> Array:
@@ -91,6 +90,9 @@ def requests_of(runs: list[Run], height: int, later_sweeps: int) -> Array:
     requests: list[int] = []
     n_columns = sum(run.count for run in runs if run.stride)
     for run in (run for run in runs if run.stride):
+        if abs(run.gap) > abs(run.stride) or (run.count == 1 and run.stride == run.gap):  # column-major
+            requests += run.address, run.stride, run.stride, run.gap, run.count
+            continue
         lowest, span, stride, size = run.lowest, run.span, run.stride, abs(run.stride)
         n_sweeps = (run.count // 4 if run.by_fours else run.count) + later_sweeps * run.count // n_columns
         if size <= span + LINE:

@@ -119,8 +119,10 @@ class Layout:
 
     def symmetric(self, lower: Array) -> Array:
         """A kernel's lower triangle as a whole matrix over the terms and the target."""
+        if self.width == self.table.n_dense:
+            lower = lower[: self.table.target + 1, : self.table.target + 1]
         whole: Array = np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
-        return whole.take(self.places, axis=0).take(self.places, axis=1)
+        return whole.take(self.places, axis=0).take(self.places, axis=1) if self.width > self.table.n_dense else whole
 
 
 def _height(n_dense: int, n_in_place: int) -> int:
