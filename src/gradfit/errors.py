@@ -45,7 +45,12 @@ class SeparationWarning(GradfitWarning):
 
 def printable(text: object) -> str:
     """Users' text with its control characters spelled out, so that it cannot drive a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+    whole = str(text)
+    return (
+        whole
+        if whole.isprintable()
+        else "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in whole)
+    )
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -33,6 +33,12 @@ def _is_frame(X: Any) -> bool:
     return type(X) is not np.ndarray and hasattr(X, "shape") and inputs.is_table(X)
 
 
+def _plain_names(frame: Any) -> list[str]:
+    """Column names that scikit-learn's checks would pass as they are, or else none."""
+    names = list(getattr(frame, "columns", ()))
+    return names if set(map(type, names)) == {str} and len(set(names)) == len(names) else []
+
+
 class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
     """The parameters are the fields of `Options`."""
 
@@ -87,6 +93,9 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
             if X.shape[1] == self.n_features_in_:
                 return X
         if _is_frame(X) and min(X.shape):
+            if reset and (names := _plain_names(X)):
+                self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
+                return X
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
 

@@ -115,6 +115,21 @@ def test_many_columns_get_the_standard_errors_of_statsmodels(kind, n_rows, accur
     assert newton_step(fit, X, y) <= fit.error + 1e-11
 
 
+@pytest.mark.parametrize(("n_rows", "l2"), [(2500, 0), (300, 0.01), (60, 0.01)])
+def test_many_columns_with_too_few_rows_for_a_subsample(n_rows, l2):
+    X, y = classes(n_rows, 110)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    peer = LogisticRegression(C=1 / (l2 * n_rows) if l2 else np.inf, solver="newton-cholesky", tol=1e-13).fit(X, y)
+    fit = gradfit.fit(X, y, loss="logistic", l2=l2)
+    np.testing.assert_allclose(fit.theta, np.append(peer.intercept_, peer.coef_), rtol=1e-7, atol=1e-9)
+
+
+def test_many_columns_that_split_the_classes_end_at_the_split():
+    X = np.random.default_rng(0).normal(size=(2000, 110))
+    fit = quiet_fit(X, X[:, 0] + X[:, 1] > 0)
+    assert (fit.status, fit.accuracy) == ("separated", 1)
+
+
 def is_separable(X, y):
     """By linear programming: a direction with no negative margin and some positive one."""
     design, n_classes = sm.add_constant(X, has_constant="add"), y.max() + 1

@@ -89,3 +89,16 @@ def test_memory_follows_the_non_zeros():
     tracemalloc.stop()
     assert fit.status == "converged"
     assert peak < 3 * (X.data.nbytes + X.indices.nbytes)
+
+
+@pytest.mark.parametrize("shape", [(2, 5), (30, 130), (120, 130), (129, 130)])
+@pytest.mark.parametrize("repeated", [False, True])
+def test_fewer_rows_than_columns_gives_the_least_norm_fit(shape, repeated):
+    rng = np.random.default_rng(1)
+    X, y = rng.normal(5, 2, shape), rng.normal(size=shape[0])
+    if repeated:
+        X, y = np.vstack([X[:1], X]), np.append(y[0] + 1, y)
+    fit = quiet_fit(X, y)
+    least_norm = np.linalg.lstsq((X - X.mean(axis=0)) / X.std(axis=0), y - y.mean(), rcond=1e-10)[0]
+    np.testing.assert_allclose(fit.theta[1:] * X.std(axis=0), least_norm, atol=1e-11)
+    assert (fit.status, fit.rank, len(fit.dependent)) == ("converged", shape[0], shape[1])

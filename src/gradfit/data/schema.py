@@ -34,11 +34,15 @@ class NumberedColumns(Sequence[Column]):
     def __len__(self) -> int:
         return len(self.is_sparse)
 
+    @staticmethod
+    def name_of(position: int) -> str:
+        return f"x{position + 1}"
+
     def __getitem__(self, index: Any) -> Any:
         position = range(len(self))[index]
         if isinstance(position, range):
             return tuple(map(self.__getitem__, position))
-        return Column(f"x{position + 1}", "sparse" if self.is_sparse[position] else "number")
+        return Column(self.name_of(position), "sparse" if self.is_sparse[position] else "number")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +56,12 @@ class Schema:
     named: bool = True
     # How the cells were read (JSON values), saved with a model so that new rows follow the same rules.
     reading: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        if isinstance(self.features, NumberedColumns):
+            return list(map(NumberedColumns.name_of, range(len(self.features))))
+        return [column.name for column in self.features]
 
     def positions(self, *kinds: Kind) -> Array:
         """Where the features of these kinds stand."""

@@ -39,7 +39,8 @@ class Lasso:
 
     def _strongest(self, pulls: Array, n_free: int) -> Array:
         """Few enough that the coefficients in play stay determined, and exact steps on them stay cheap."""
-        most = max(min(max(n_free, _FIRST_FREED, self.rank // 20), (self.rank - n_free) // 2), 1)
+        cheap = max(n_free, _FIRST_FREED, self.rank // 20)
+        most = max(min(cheap, (self.rank - n_free) // 2), 1)
         if np.count_nonzero(pulls) <= most:
             return pulls > 0
         # Twin columns are freed together, so that they share their part equally.

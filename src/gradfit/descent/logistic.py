@@ -10,11 +10,15 @@ from gradfit.descent.newton import Newton, QuasiNewton, arrive, backtrack
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.separation import find_split, splitting_terms
-from gradfit.descent.subsample import MANY, Subsample
+from gradfit.descent.subsample import MANY, Subsample, prior_curvature
 from gradfit.descent.whitening import Whitening, whiten
 from gradfit.maths.types import Array, dot, norm
 
 TOL = 1e-8
+# A guessed curvature is kept while, within so many steps, their length falls to this share.
+_FROM_SUBSAMPLE, _FROM_PRIOR = (1, 0.3), (5, 0.2)
+# From this many multiplications, measuring and inverting the curvature takes as long as several L-BFGS steps.
+_DEAR_CURVATURE = 1e7
 # Past this, the columns are correlated enough to be whitened before any step is taken.
 _CORRELATED = 1e3
 
@@ -61,6 +65,7 @@ class _Descent:
         # Steps that need only the gradient, for as long as they close in quickly.
         self.quasi: QuasiNewton | None = None
         self.quasi_lengths: list[float] = []
+        self.patience = _FROM_SUBSAMPLE
         self.margins = Margins(problem, whitening)
         # Only the error rule is sure to go on until the curvature has been measured, and then one step more.
         options = problem.options
@@ -80,17 +85,21 @@ class _Descent:
             return self._walked(problem.start(problem.scaled))
         prior, prior_cost = _prior(problem)
         subsample = Subsample.of(problem, self.penalty)
+        size = len(prior)
+        may_guess = self.runs_to_the_end and size >= MANY and problem.is_one_block and not problem.is_wide
         if subsample is not None:
             guess = self._walked(subsample.optimum(prior))
-            if self.runs_to_the_end and len(guess) >= MANY and problem.is_one_block:
-                self._guess_curvature(subsample)
+            if may_guess:
+                self._guess_curvature(subsample.curvature(), _FROM_SUBSAMPLE)
             if self.objective(guess)[0] < prior_cost:
                 return guess
             self._stop_guessing()
+        elif may_guess and size**2 * (problem.sums.n_rows + 10 * size) > _DEAR_CURVATURE:
+            self._guess_curvature(prior_curvature(problem, self.penalty), _FROM_PRIOR)
         return self._walked(prior)
 
-    def _guess_curvature(self, subsample: Subsample) -> None:
-        hessian = subsample.curvature()
+    def _guess_curvature(self, hessian: Array, patience: tuple[int, float]) -> None:
+        self.patience = patience
         if self.whitening is not None:
             rotation = np.kron(np.eye(self.problem.n_free), self.whitening.rotation)
             hessian = rotation.T @ hessian @ rotation
@@ -135,7 +144,9 @@ class _Descent:
         lengths = self.quasi_lengths = [*self.quasi_lengths, norm(step) + 1e-300]
         shrinkage = (lengths[-1] / lengths[0]) ** (1 / (len(lengths) - 1)) if len(lengths) > 1 else 0.1
         is_near = lengths[-1] * shrinkage < max(self.newton.tol, self.margins.short / 2)
-        if is_near or (len(lengths) > 1 and not lengths[-1] < 0.3 * lengths[-2]):
+        span, least_gain = self.patience
+        may_split = not self.problem.penalised and not self.objective.wrong
+        if is_near or may_split or (len(lengths) > span and not lengths[-1] < least_gain * lengths[-1 - span]):
             self._stop_guessing()
             self.objective.in_single = is_near and quasi.guess is not None and self.margins.allow_single(quasi.guess)
         landed = backtrack(self.objective, theta, cost, step, dot(gradient, step))

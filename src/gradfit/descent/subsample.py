@@ -25,6 +25,15 @@ _LEAST_CELLS = 1 << 16
 _LEAST_ROWS_PER_TERM = 10
 
 
+def prior_curvature(problem: Problem, penalty: Penalty, ridge: Array | None = None) -> Array:
+    """The curvature at the best fit with no columns, which the sums give with no pass."""
+    gram, shares = problem.normal_equations()[0], problem.class_shares[-problem.n_free :]
+    # With a row for every class the true matrix is singular, and its diagonal part serves.
+    between = np.diag(shares) - np.outer(shares, shares) * (problem.n_free < len(problem.classes))
+    curvature: Array = np.kron(between, gram if ridge is None else gram + np.diag(ridge)) + np.diag(penalty.l2)
+    return curvature
+
+
 class Subsample:
     def __init__(self, problem: Problem, rows: Block, penalty: Penalty) -> None:
         assert problem.rows is not None
@@ -63,13 +72,8 @@ class Subsample:
         return theta + newton.full_step(theta, gradient)
 
     def _by_gradients(self, prior: Array, distance: float) -> Array:
-        """L-BFGS from the curvature at the prior, which the sums give with no pass."""
-        problem = self.problem
-        shares = problem.class_shares[-problem.n_free :]
-        # With a row for every class the true matrix is singular, and its diagonal part serves.
-        between = np.diag(shares) - np.outer(shares, shares) * (problem.n_free < len(problem.classes))
-        gram = problem.normal_equations()[0] + np.diag(self.ridge)
-        guess = MatrixCurvature(np.kron(between, gram) + np.diag(self.penalty.l2))
+        """L-BFGS from the curvature at the prior."""
+        guess = MatrixCurvature(prior_curvature(self.problem, self.penalty, self.ridge))
         if guess.flatness == math.inf:
             return prior
         self.objective.with_hessian = False

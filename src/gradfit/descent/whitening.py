@@ -19,6 +19,8 @@ SUM_ROUNDING = 8 * EPSILON
 TINY_CELLS = 1 << 13
 # Sums that give the curvature to this share are put right by one more look at the rows, with no search for rank.
 _POLISHABLE = 1e-3
+# A column with a smaller part than this in the flat directions is not named as dependent.
+_LEAST_LEANING = 1e-6
 # However coarse the inputs, a direction in which they vary this much is real.
 _MOST_INPUT_NOISE = 1e-3
 
@@ -84,7 +86,8 @@ def whiten(problem: Problem, gram: Array, moment: Array) -> Whitening:
         return _from_sums_alone(problem, gram, moment, rounding, noise)
     if is_tiny or sums.n_rows <= 2 * size:
         rows = problem.rows.reduce(partial(_weighted_rows, scaled), _stacked) / np.sqrt(sums.weight)
-        return _from_root(problem, rows[:, :-1], rows[:, -1], noise)
+        terms, target = rows[:, :-1], rows[:, -1]
+        return _from_few_rows(problem, terms, target, noise) or _from_root(problem, terms, target, noise)
     # Whiten with what the sums can tell, and sum again: the flat directions then have digits of their own.
     curvatures, directions = np.linalg.eigh(gram)
     widths = np.sqrt(np.maximum(curvatures, rounding))
@@ -130,6 +133,19 @@ def _input_noise(problem: Problem, magnified: Array) -> Array:
     return combined
 
 
+def _from_few_rows(problem: Problem, rows: Array, target: Array, noise: Array) -> Whitening | None:
+    """Fewer rows than terms, if they are plainly independent, are themselves the whitened coordinates."""
+    if len(rows) >= rows.shape[1]:
+        return None
+    _, inverse, flatness = inverse_root(gram_of(rows))
+    contraction = SUM_ROUNDING * flatness * float(np.vdot(rows, rows)) / len(rows)
+    if not (contraction < 1e-12 and flatness * noise.dot(noise) < 1):
+        return None
+    determined = inverse.T.dot(rows)
+    dependent = 1 - (determined**2).sum(axis=0) > _LEAST_LEANING**2
+    return Whitening(inverse.dot(determined).T, rows, target, flatness, 10 * contraction, determined, dependent)
+
+
 def _from_root(problem: Problem, root: Array, target: Array, noise: Array) -> Whitening:
     """From any F with F'F the scaled Gram matrix, and t with F't the moment."""
     left, lengths, directions = np.linalg.svd(root, full_matrices=False)
@@ -159,7 +175,7 @@ def _on_directions(problem: Problem, lengths: Array, directions: Array, real: Ar
         # A direction that is flat only up to rounding leans that little on innocent columns.
         leaning = 10 * lengths[~real].max(initial=0.0) * flatness**0.5
         whitening.determined = determined
-        whitening.dependent = 1 - (determined**2).sum(axis=0) > min(max(leaning, 1e-6), 0.03) ** 2
+        whitening.dependent = 1 - (determined**2).sum(axis=0) > min(max(leaning, _LEAST_LEANING), 0.03) ** 2
     return whitening
 
 

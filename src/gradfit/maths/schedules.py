@@ -22,7 +22,7 @@ def exponential(t: Real, decay: float, last: int) -> Real:
 
 
 def cosine(t: Real, decay: float, last: int) -> Real:
-    return (1 + np.cos(np.pi * t / last)) / 2
+    return 0.5 + 0.5 * np.cos(np.pi / last * t)
 
 
 SCHEDULES: dict[str, Schedule] = {rule.__name__: rule for rule in (constant, inverse, exponential, cosine)}

@@ -19,7 +19,7 @@ from gradfit.model.options import FitOptions
 from gradfit.model.outcome import Outcome
 from gradfit.model.predicting import unexplained
 from gradfit.model.result import Fit, Origin
-from gradfit.model.terms import columns_in, term_factors, term_name
+from gradfit.model.terms import columns_in, term_names
 
 
 def assemble(problem: Problem, optimum: Optimum, description: Description, options: FitOptions) -> Fit:
@@ -94,8 +94,7 @@ def _outcome(problem: Problem, optimum: Optimum, walked: Walk | None, descriptio
     if walked and walked.tuning.optimizer != "lbfgs":
         outcome.learning_rate, outcome.momentum = walked.tuning.rate, walked.tuning.momentum
     if optimum.dependent is not None:
-        factors = term_factors(schema, sums.basis)
-        outcome.dependent = tuple(term_name(factors[term]) for term in problem.kept[optimum.dependent].tolist())
+        outcome.dependent = tuple(term_names(schema, sums.basis, problem.kept[optimum.dependent]))
     return outcome
 
 

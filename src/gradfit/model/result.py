@@ -22,7 +22,7 @@ from gradfit.model import inference, predicting
 from gradfit.model.model import Model
 from gradfit.model.options import FitOptions
 from gradfit.model.outcome import DegreeScore, Outcome
-from gradfit.model.terms import term_factors, term_name
+from gradfit.model.terms import term_names
 
 T = TypeVar("T")
 
@@ -106,8 +106,7 @@ class Fit:
 
     @cached_property
     def terms(self) -> list[str]:
-        factors = term_factors(self.schema, self.model.basis)
-        return [term_name(factors[term]) for term in self.model.kept.tolist()]
+        return term_names(self.schema, self.model.basis, self.model.kept)
 
     @property
     def history(self) -> History:

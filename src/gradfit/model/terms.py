@@ -53,6 +53,15 @@ def term_factors(schema: Schema, basis: Basis) -> list[tuple[Factor, ...]]:
     return factors + [(Factor(p, features[p], 1),) for p in schema.positions("sparse").tolist()]
 
 
+def term_names(schema: Schema, basis: Basis, terms: Array) -> list[str]:
+    """Of these terms of the basis."""
+    if basis.size == basis.n_columns + 1:  # plain columns alone, which is far quicker
+        names = ["intercept", *schema.names]
+        return [names[term] for term in terms.tolist()]
+    factors = term_factors(schema, basis)
+    return [term_name(factors[term]) for term in terms.tolist()]
+
+
 def term_name(factors: tuple[Factor, ...]) -> str:
     return "*".join(map(_factor_name, factors)) or "intercept"
 
