@@ -20,8 +20,8 @@ def races():
             name = f"{n_classes} classes, {shape(n_rows, n_columns)}" + ", badly scaled" * skewed
             yield name, partial(dense, n_rows, n_columns, n_classes, target, skewed)
     for n_rows, n_columns, n_classes in [
-        (100, 3, 2), (200, 3, 2), (200, 3, 3), (10**4, 3, 2), (10**4, 17, 2), (10**4, 17, 4), (10**4, 130, 2),
-        (50_000, 17, 2), (10**6, 3, 2), (10**6, 17, 3), (10**6, 130, 2), (10**7, 3, 2),
+        (100, 3, 2), (200, 3, 2), (200, 3, 3), (10**4, 3, 2), (10**4, 17, 2), (10**4, 17, 4), (3000, 130, 2),
+        (10**4, 130, 2), (50_000, 17, 2), (10**6, 3, 2), (10**6, 17, 3), (10**6, 130, 2), (10**7, 3, 2),
     ]:  # fmt: skip
         target = 2 if n_rows >= 10**6 else 1
         yield f"{n_classes} classes, {shape(n_rows, n_columns)}", partial(dense, n_rows, n_columns, n_classes, target)

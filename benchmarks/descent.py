@@ -26,11 +26,11 @@ def races():
     for n_rows in (100, 10**4, 10**6):
         yield f"lbfgs, {shape(n_rows, 17)}", partial(lbfgs, n_rows, 17)
     yield "5 stochastic epochs, 1M x 20", partial(stochastic, 10**6, 20, 2.5)
-    for n_rows in (100, 1000, 10**4):
-        yield f"5 stochastic epochs, {shape(n_rows, 17)}", partial(stochastic, n_rows, 17, 1)
+    for size in [(100, 17), (1000, 17), (10**4, 17), (1000, 130)]:
+        yield f"5 stochastic epochs, {shape(*size)}", partial(stochastic, *size, 1)
     yield "5 epochs of adam in batches of 32, 1M x 20", batches
     yield "lasso, 1M x 50", partial(lasso, 10**6, 50, 3)
-    for n_rows, n_columns in [(100, 17), (1000, 17), (10**4, 17), (10**4, 130), (10**6, 17)]:
+    for n_rows, n_columns in [(100, 17), (1000, 17), (10**4, 17), (100, 130), (1000, 130), (10**4, 130), (10**6, 17)]:
         target = 2 if n_rows >= 10**6 else 1
         yield f"lasso, {shape(n_rows, n_columns)}", partial(lasso, n_rows, n_columns, target)
         yield f"ridge, {shape(n_rows, n_columns)}", partial(ridge, n_rows, n_columns, target)

@@ -109,11 +109,7 @@ class ProductCurvature:
         most: int = _MOST_PRODUCTS,
     ) -> Array:  # fmt: skip
         """Until the step is within `accuracy`, or the slope that is left is under `enough`."""
-        if (
-            active is not None
-            and self.rank < 10 * (count := np.count_nonzero(active))
-            and count * self.size < _MOST_KEPT
-        ):
+        if active is not None and self.rank / 10 < np.count_nonzero(active) < _MOST_KEPT / self.size:
             return _step_among(self._part(active.nonzero()[0]), slope, active)
         residual = -slope if active is None else -slope * active
         step, direction, square = np.zeros(len(slope)), residual.copy(), dot(residual, residual)
@@ -142,14 +138,13 @@ class ProductCurvature:
 
     def _part(self, moving: Array) -> MatrixCurvature:
         """One product for each coefficient: as they near the rank, conjugate gradients would take more."""
-        kept = self._columns if (len(self._columns) + len(moving)) * self.size < 2 * _MOST_KEPT else {}
-        for index in moving.tolist():
-            if index not in kept:
-                kept[index] = (
-                    self._columns[index] if index in self._columns else self.times(np.eye(1, self.size, index)[0])
-                )
-        self._columns = kept
-        part = MatrixCurvature(np.array([kept[index][moving] for index in moving.tolist()]), NEGLIGIBLE_SLOPE)
+        indices, columns = moving.tolist(), self._columns
+        if len(columns) * self.size > _MOST_KEPT:
+            columns = self._columns = {index: columns[index] for index in indices if index in columns}
+        for index in indices:
+            if index not in columns:
+                columns[index] = self.times(np.eye(1, self.size, index)[0])
+        part = MatrixCurvature(np.array([columns[index][moving] for index in indices]), NEGLIGIBLE_SLOPE)
         self.flattest = max(self.bound, 1 / part.real_flatness, 1e-300)
         return part
 
