@@ -84,24 +84,25 @@ def _epochs_kernel(name: str) -> Callable[..., None]:
                     line = _scale_row(table, work, place, width, rows)
                     slope = _find_slopes(table, work.panel, place, width, rows, line, theta, target, spares)
                     in_batch += 1
-                    ends_batch = in_batch == batch_size or first + place + 1 == n_rows
+                    if in_batch < batch_size and first + place + 1 < n_rows:
+                        for k in range(len(theta)):
+                            factor = _slope_of(k - len(theta), slope, slopes)
+                            for j in range(0, width, WIDTH):
+                                store(gradient, k, j, load(gradient, k, j) + factor * load(rows, line, j))
+                        continue
                     # A short last batch keeps the same weight for each row, or it would bias the answer.
                     rate, portion = rates[batch], in_batch * share * mean_weight
+                    batch, in_batch = batch + 1, 0
                     for k in range(len(theta)):
-                        if len(slopes):
-                            slope = load(slopes, len(slopes) - len(theta) + k, 0)
+                        factor = _slope_of(k - len(theta), slope, slopes)
                         for j in range(0, width, WIDTH):
-                            summed = load(gradient, k, j) + slope * load(rows, line, j)
-                            if ends_batch:
-                                now = load(theta, k, j)
-                                g = summed * share + load(l2, k, j) * now * portion
-                                new = rule(now, g, load(m, k, j), load(v, k, j), t + batch + 1, rate, beta)
-                                store(theta, k, j, new[0])
-                                store(m, k, j, new[1])
-                                store(v, k, j, new[2])
-                            store(gradient, k, j, splat(0.0) if ends_batch else summed)
-                    if ends_batch:
-                        batch, in_batch = batch + 1, 0
+                            now, summed = load(theta, k, j), load(gradient, k, j) + factor * load(rows, line, j)
+                            g = summed * share + load(l2, k, j) * now * portion
+                            new = rule(now, g, load(m, k, j), load(v, k, j), t + batch, rate, beta)
+                            store(theta, k, j, new[0])
+                            store(m, k, j, new[1])
+                            store(v, k, j, new[2])
+                            store(gradient, k, j, splat(0.0))
             for index in range(path.shape[1]):
                 path[epoch + 1, index] = theta[index // len(places), places[index % len(places)]]
 
@@ -150,3 +151,9 @@ def _find_slopes(
             store(shares, 0, 0, splat(0.0))
         softmax(shares, slopes, 0, splat(y), splat(weight))
     return slope
+
+
+@inlined
+def _slope_of(from_end: int, slope: Any, slopes: Array) -> Any:
+    """A class's, counted from the last; or else that of squared loss."""
+    return load(slopes, len(slopes) + from_end, 0) if len(slopes) else slope

@@ -154,6 +154,8 @@ def fill(table: Table, work: Work, first: int, count: int) -> None:
     for product in range(len(table.recipe)):
         left, right, back = table.recipe[product, 0], table.recipe[product, 1], table.recipe[product, 2]
         lift = table.recipe[product, 3] * table.lift
+        request = next_request(table, work)
         for row in range(0, padded, WIDTH):
+            ask(request, row)
             term = recur(load(panel, left, row), load(panel, right, row), load(panel, back, row), lift)
             store(panel, n_columns + product, row, term)

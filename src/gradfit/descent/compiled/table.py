@@ -84,7 +84,9 @@ class Layout:
         n_terms = basis.n_polynomial - n_in_place
         fours = n_terms // 4 + 1
         height = 32 if load.shuffled else _height(4 * fours, n_in_place)
-        later_sweeps = fours * (load.scores + load.gradients) + load.matrices * fours * (fours + 1) // 2
+        later_sweeps = (
+            len(basis.terms.recipe) + fours * (load.scores + load.gradients) + load.matrices * fours * (fours + 1) // 2
+        )
         self.table = Table(
             columns_of(self.runs),
             requests_of([] if load.shuffled else self.runs, height, later_sweeps),
