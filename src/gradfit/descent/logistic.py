@@ -6,13 +6,13 @@ import numpy as np
 
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.margins import Margins
-from gradfit.descent.newton import Newton, QuasiNewton, arrive, backtrack
+from gradfit.descent.newton import Newton, QuasiNewton, arrive
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.separation import find_split, splitting_terms
 from gradfit.descent.subsample import MANY, Subsample, prior_curvature
 from gradfit.descent.whitening import Whitening, whiten
-from gradfit.maths.types import Array, dot, norm
+from gradfit.maths.types import Array, norm
 
 TOL = 1e-8
 # A guessed curvature is kept while, within so many steps, their length falls to this share.
@@ -124,7 +124,7 @@ class _Descent:
     def step(self, number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
         objective = self.objective
         if self.quasi is not None:
-            return self._quasi_step(self.quasi, theta, cost, gradient)
+            return self._quasi_step(self.quasi, number, theta, cost, gradient)
         objective.in_single = False
         if not self.problem.penalised and self.split is None:
             self.split = find_split(objective, theta, None)
@@ -138,10 +138,9 @@ class _Descent:
             objective.row_by_row |= self.whitening is not None and curvature.flatness > 1e5
         return self.newton(number, theta, cost, gradient)
 
-    def _quasi_step(self, quasi: QuasiNewton, theta: Array, cost: float, gradient: Array) -> Array:
+    def _quasi_step(self, quasi: QuasiNewton, number: int, theta: Array, cost: float, gradient: Array) -> Array:
         """The last one lands where the true curvature is measured, since nothing is claimed without that."""
-        step = quasi.full_step(theta, gradient)
-        lengths = self.quasi_lengths = [*self.quasi_lengths, norm(step) + 1e-300]
+        lengths = self.quasi_lengths = [*self.quasi_lengths, quasi.distance(theta, gradient) + 1e-300]
         shrinkage = (lengths[-1] / lengths[0]) ** (1 / (len(lengths) - 1)) if len(lengths) > 1 else 0.1
         is_near = lengths[-1] * shrinkage < max(self.newton.tol, self.margins.short / 2)
         span, least_gain = self.patience
@@ -149,7 +148,7 @@ class _Descent:
         if is_near or may_split or (len(lengths) > span and not lengths[-1] < least_gain * lengths[-1 - span]):
             self._stop_guessing()
             self.objective.in_single = is_near and quasi.guess is not None and self.margins.allow_single(quasi.guess)
-        landed = backtrack(self.objective, theta, cost, step, dot(gradient, step))
+        landed = quasi(number, theta, cost, gradient)
         if landed is not None:
             return landed
         self._stop_guessing()

@@ -51,5 +51,5 @@ class Margins:
             return False
         sums, scaled = self.problem.sums, self.problem.scaled
         sizes = sums.squares[: scaled.basis.n_polynomial] / sums.n_rows
-        magnified = (sums.squares[scaled.kept] * scaled.factor**2).max() / sums.weight
+        magnified = self.problem.magnified().max()
         return bool(1e-12 < sizes.min() <= sizes.max() < 1e12 and guess.flatness * guess.steepest * magnified < _BENIGN)

@@ -43,8 +43,7 @@ def _penalised_squares(problem: Problem) -> Optimum:
     optimum = arrive(problem, Newton(problem, from_sums, tol, l1), problem.start(scaled), 20)
     # Rounding moves no coefficient that the l1 penalty holds at zero.
     moving = curvature if l1 is None else curvature.part((optimum.theta != 0) | (l1 == 0))
-    magnified = problem.sums.squares[scaled.kept] * scaled.factor**2 / problem.sums.weight
-    doubt = SUM_ROUNDING * magnified.max(initial=1.0) * (moving.real_flatness if len(moving.matrix) else 0.0)
+    doubt = SUM_ROUNDING * problem.magnified().max(initial=1.0) * (moving.real_flatness if len(moving.matrix) else 0.0)
     if doubt > tol / 2 and problem.rows is not None:
         from_rows, doubt = RowCost(problem, scaled, penalty), 0.0
         from_rows.known_curvature = curvature

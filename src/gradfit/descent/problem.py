@@ -61,6 +61,11 @@ class Problem:
         self._equations = self._equations or self.scaled.normal_equations(self.sums)
         return self._equations
 
+    def magnified(self) -> Array:
+        """For each scaled term, how many times centring it magnifies the rounding of its sums."""
+        ratios: Array = self.sums.squares[self.scaled.kept] * (self.scaled.factor**2 / self.sums.weight)
+        return ratios
+
     def release(self) -> None:
         """A `Fit` must not keep the user's table alive, or a matrix that the sums can give again."""
         self.rows, self._equations = None, None
@@ -150,8 +155,6 @@ class Problem:
     def for_auto(self) -> "Problem":
         """The same minimum, sought with the default stopping rule."""
         options = self.options
-        if not self.is_wide:
-            self.normal_equations()  # once, for both problems
         plain = copy(self)
         plain.options = Options(degree=options.degree, scale=options.scale, l1=options.l1, l2=options.l2)
         plain.is_yardstick = bool(options.batch_size)

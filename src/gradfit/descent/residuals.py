@@ -13,7 +13,7 @@ from gradfit.maths.doubled import Doubled, SlicedMatrix, two_product, two_sum
 from gradfit.maths.sums import Sums
 from gradfit.maths.types import Array
 
-Totals = tuple[float, Doubled]
+ExactTotals = tuple[float, Doubled]
 
 
 def exact_totals(rows: Source, sums: Sums, coefficients: Doubled, n_slices: int) -> tuple[float, Array]:
@@ -24,7 +24,7 @@ def exact_totals(rows: Source, sums: Sums, coefficients: Doubled, n_slices: int)
     if not basis.is_curved:
         # Subtracting the centre is exact if every value is within a factor 2 of it (Sterbenz). Any other column is
         # near enough to 0 to stay as it is, and the intercept makes up for that.
-        is_far = np.maximum(sums.high - basis.center, basis.center - sums.low) <= np.abs(basis.center) / 2
+        is_far = basis.reach(sums.low, sums.high) <= np.abs(basis.center) / 2
         left = np.where(is_far, 0.0, basis.center)
         offsets[sums.columns_and_target] = left * basis.scale
         basis = basis.powers_of(basis.center - left, basis.scale)
@@ -38,15 +38,15 @@ def exact_totals(rows: Source, sums: Sums, coefficients: Doubled, n_slices: int)
     return squares, (slopes - slopes[0] * offsets)[:-1]
 
 
-def _block_totals(basis: Basis, coefficients: Doubled, n_slices: int, block: Block) -> Totals:
+def _block_totals(basis: Basis, coefficients: Doubled, n_slices: int, block: Block) -> ExactTotals:
     return reduce(_merge, (_piece_totals(basis, coefficients, n_slices, piece) for piece in plain.pieces(block, basis)))
 
 
-def _merge(first: Totals, second: Totals) -> Totals:
+def _merge(first: ExactTotals, second: ExactTotals) -> ExactTotals:
     return first[0] + second[0], first[1] + second[1]
 
 
-def _piece_totals(basis: Basis, coefficients: Doubled, n_slices: int, block: Block) -> Totals:
+def _piece_totals(basis: Basis, coefficients: Doubled, n_slices: int, block: Block) -> ExactTotals:
     design = _curved_design(block, basis) if basis.is_curved else Doubled(plain.design(block, basis), 0.0)
     sizes = None
     if basis.n_sparse:  # these keep the user's units, but slices need terms of one size

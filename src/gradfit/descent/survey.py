@@ -107,7 +107,7 @@ class Surveyor:
         if whole:
             return _finite(plain.sums_of(block, basis, design, low, high))
         sums = passes.sums(block, basis)
-        reach = np.maximum(sums.high - basis.center, basis.center - sums.low) * basis.scale
+        reach = basis.reach(sums.low, sums.high) * basis.scale
         if not (reach.max() ** (2 * self.degree) > 1e200 and np.isfinite(sums.high * 0.5 - sums.low * 0.5).all()):
             _finite(sums)  # a poor guess cannot be what overflowed
         mean = sums.column_means()

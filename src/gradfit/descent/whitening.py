@@ -67,8 +67,7 @@ def _upper_inverse(upper: Array) -> Array:
 
 def whiten(problem: Problem, gram: Array, moment: Array) -> Whitening:
     sums, scaled, size = problem.sums, problem.scaled, len(gram)
-    # Centring a term whose mean dwarfs its spread magnifies the rounding of its sums.
-    magnified = sums.squares[scaled.kept] * (scaled.factor**2 / sums.weight)
+    magnified = problem.magnified()
     rounding = SUM_ROUNDING * max(float(magnified.max()), 1.0)
     noise = _input_noise(problem, magnified)
     is_tiny = sums.n_rows * size <= TINY_CELLS

@@ -44,6 +44,11 @@ class Basis:
         frame[0], frame[1] = center, scale
         return Basis(self.terms, frame[0], frame[1], False, self.levels, self.n_sparse)
 
+    def reach(self, low: Array, high: Array) -> Array:
+        """How far from its centre each column and the target gets in these ranges, in the user's units."""
+        distances: Array = np.maximum(high - self.center, self.center - low)
+        return distances
+
     def expand(self, design: Real) -> None:
         """Fill in the products, given a design (one row a term) that holds the constant and each u."""
         counts, recipe = self.terms.counts, self.terms.recipe

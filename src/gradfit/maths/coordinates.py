@@ -103,7 +103,7 @@ class Coordinates:
         """A bound on the size of each term here, before any rotation, from the columns' ranges."""
         basis, ends = self.basis, np.ones(self.basis.size)
         if not basis.chebyshev:
-            reach = np.maximum(sums.high - basis.center, basis.center - sums.low) * basis.scale
+            reach = basis.reach(sums.low, sums.high) * basis.scale
             ends[: basis.n_polynomial] = basis.terms.values(reach[:-1])
         ends[basis.size - basis.n_sparse :] = sparse_ends
         sizes: Array = (ends[self.kept] + abs(self.mean)) * self.factor

@@ -78,6 +78,8 @@ def fit_described(survey: Survey, description: Description, rows: Source | None,
     kept = kept_terms(description.schema, survey.sums.basis, options.fit_intercept)
     problem = Problem(survey, kept, options, rows)
     with quiet_blas if problem.is_mostly_passes else nullcontext():
+        if options.optimizer != "auto" and not problem.is_wide:
+            problem.normal_equations()  # once, for the walk and for the copy that finds its optimum
         optimum = find_optimum(problem if options.optimizer == "auto" else problem.for_auto())
         return assemble(problem, optimum, description, options)
 
