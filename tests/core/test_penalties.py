@@ -105,3 +105,14 @@ def test_a_weak_ridge_on_nearly_dependent_columns_is_refined():
     fit = quiet_fit(X, y, l2=1e-9)
     assert fit.status == "converged"
     np.testing.assert_allclose(fit.theta[1:], theirs[1].coef_ / X.std(axis=0), rtol=1e-8)
+
+
+@pytest.mark.parametrize("l2", [1e-2, 1e-6, 1e-10])
+def test_a_ridge_too_weak_to_settle_dependent_columns_does_not_claim_to(l2):
+    X = np.random.default_rng(0).integers(-1000, 1000, (200, 4)) * np.array([1.0, 30, 1, 0])
+    X[:, 3] = X[:, 0] + X[:, 1]
+    y = X[:, 0] - X[:, 2] + np.random.default_rng(1).normal(size=200)
+    fit = quiet_fit(X, y, l2=l2, scale=False)
+    # At the optimum, moving along (1, 1, 0, -1) changes no prediction, so it must not lower the penalty.
+    is_right = abs(fit.theta[1:] @ [1, 1, 0, -1]) < 1e-8
+    assert is_right or (fit.status == "stopped" and l2 < 1e-2)

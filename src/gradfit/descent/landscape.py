@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from gradfit.descent.curvature import ProductCurvature
-from gradfit.descent.objectives import Quadratic, RowCost
+from gradfit.descent.conjugate import ProductCurvature
+from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
 from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.tuning import Terrain
 from gradfit.maths.coordinates import Coordinates, unscaled
@@ -30,27 +31,23 @@ class Landscape:
             self.best = np.array(rows)[:, problem.kept].ravel()
         self.least_cost = optimum.loss * self.cost_unit + (self.penalty.value(self.best) if problem.penalised else 0.0)
         self.size, self._loose = norm(optimum.theta), problem.loose_intercepts
-        self.from_sums = (
-            not problem.classes and problem.sums.gram is not None and not (problem.is_wide and problem.rows)
-        )
+        self.from_sums = not problem.classes and problem.sums.has_gram and not (problem.is_wide and problem.rows)
 
     @cached_property
     def objective(self) -> Quadratic | RowCost:
         problem, penalty = self.problem, self.penalty
         if not self.from_sums:
             return RowCost(problem, self.coordinates, penalty if problem.penalised else None)
-        gram, moment = self._normal_equations
-        hessian = gram + np.diag(penalty.l2) if problem.penalised else gram
+        curvature, slope = self._squared_cost
         if not problem.options.l1:
-            return Quadratic(hessian, self.best, self.least_cost)
+            return Quadratic(curvature, self.best, self.least_cost)
         smooth_cost = self.least_cost - penalty.kinks(self.best)
-        return Quadratic(hessian, self.best, smooth_cost, hessian @ self.best - moment, penalty.l1)
+        return Quadratic(curvature, self.best, smooth_cost, curvature.times(self.best) + slope, penalty.l1)
 
     @cached_property
-    def _normal_equations(self) -> tuple[Array, Array]:
-        if self.scale:
-            return self.problem.normal_equations()[:2]
-        return self.coordinates.normal_equations(self.problem.sums.on(self.coordinates.basis))[:2]
+    def _squared_cost(self) -> tuple[MatrixCurvature, Array]:
+        """For logistic loss, its curvature is `_bend` times a bound on the true one."""
+        return squared_cost(self.problem, self.coordinates, self.penalty.l2[: len(self.problem.kept)] * self._bend)
 
     def to_scaled(self, changes: Array) -> Array:
         """Differences of walked coefficients (the last axis, for one class) in scaled units."""
@@ -81,7 +78,7 @@ class Landscape:
 
     @cached_property
     def valley(self) -> Valley:
-        problem, l2 = self.problem, self.penalty.l2
+        problem, size = self.problem, len(self.problem.kept)
         if problem.is_wide and not self.from_sums:
             # The logistic curvature is greatest at the origin.
             objective = RowCost(problem, self.coordinates, self.penalty if problem.penalised else None)
@@ -90,15 +87,13 @@ class Landscape:
             assert isinstance(curvature, ProductCurvature)
             steepest = curvature.steepest * max(len(problem.classes) / 2, 1)
             return Valley(curvature.flattest / (10 if problem.classes else 1), steepest)
-        gram, determined = self._normal_equations[0], self.optimum.determined
-        bound = gram / self._bend
-        values = np.linalg.eigvalsh(bound + np.diag(l2[: len(gram)]) if problem.penalised else bound)
+        values, determined = self._squared_cost[0].spectrum() / self._bend, self.optimum.determined
         steepest = max(float(values[-1]), 1e-300)
         if problem.classes and self.optimum.hessian is not None:
-            change = np.kron(np.eye(problem.n_free), self.to_scaled(np.eye(len(gram))))
+            change = np.kron(np.eye(problem.n_free), self.to_scaled(np.eye(size)))
             values = np.linalg.eigvalsh(change @ self.optimum.hessian @ change.T)
         if determined is not None:
-            values = values[-max(len(determined), 1) * (len(values) // len(gram)) :]
+            values = values[-max(len(determined), 1) * max(len(values) // size, 1) :]
         elif problem.penalised:  # exactly flat directions are the l1 penalty's to settle
             values = values[values > 1e-14 * values[-1]] if self.scale and values[-1] > 0 else values
         return Valley(min(max(float(values[0]), steepest * EPSILON), steepest), steepest)

@@ -2,24 +2,33 @@
 
 import numpy as np
 
-from gradfit.descent.curvature import Curvature, MatrixCurvature
-from gradfit.maths.penalty import shrink
+from gradfit.descent.conjugate import Curvature
+from gradfit.descent.curvature import NEGLIGIBLE_SLOPE, MatrixCurvature
+from gradfit.descent.problem import Problem
+from gradfit.maths.penalty import least_subgradient, shrink
 from gradfit.maths.types import Array, dot, norm
 
 _MOST_ROUNDS = 2000
 _FIRST_FREED = 16
+# Twin columns, alike but for rounding, are freed and stopped together.
+_ALIKE = 1 + 1e-7
+# From this many coefficients, an exact step costs as much as several proximal ones.
+_LEAST_TO_SKETCH = 32
 
 
 class Lasso:
     """The cost's quadratic model around theta, with the l1 penalty itself."""
 
-    def __init__(self, curvature: Curvature, theta: Array, gradient: Array, l1: Array, rank: int) -> None:
-        """The rows can determine at most `rank` coefficients."""
-        self.curvature, self.theta, self.gradient, self.l1, self.rank = curvature, theta, gradient, l1, rank
-        self.solved = False
+    def __init__(self, problem: Problem, curvature: Curvature, theta: Array, gradient: Array, l1: Array) -> None:
+        self.curvature, self.theta, self.gradient, self.l1 = curvature, theta, gradient, l1
+        self.rank, self.n_rows, self.solved = problem.most_rank, problem.sums.n_rows, False
+        # With several classes, each term's coefficients can all move together, and that flatness misleads shortcuts.
+        self.is_plain = problem.n_free == 1 and isinstance(curvature, MatrixCurvature)
 
     def minimum(self, accuracy: float) -> Array:
         point, slope, is_settled, is_stuck = self.theta, self.gradient, False, False
+        if self.is_plain and len(point) > _LEAST_TO_SKETCH and not point[1:].any():
+            point, slope = self._sketch()
         for _ in range(_MOST_ROUNDS):
             # At the optimum, no coefficient at zero has a slope that outweighs its penalty.
             unheld = np.where(point, 0.0, shrink(slope, self.l1))
@@ -35,17 +44,44 @@ class Lasso:
             self.solved = was_stuck and is_stuck
             if self.solved:
                 break
-        return point
+        return self._shared_out(point, slope)
+
+    def _shared_out(self, point: Array, slope: Array) -> Array:
+        """Where the optimum is not unique, as with twin columns, the shortest one if that changes no sign."""
+        if not (self.solved and self.is_plain and isinstance(self.curvature, MatrixCurvature)):
+            return point
+        tied = (np.abs(slope) + NEGLIGIBLE_SLOPE >= self.l1) | (point != 0)
+        if (flat := self.curvature.part(tied).flat_directions) is None:
+            return point
+        shortest = point.copy()
+        shortest[tied] -= flat.dot(point[tied].dot(flat))
+        signs = np.where(point, np.sign(point), -np.sign(slope))
+        return point if (shortest * signs * self.l1 < 0).any() else shortest
+
+    def _sketch(self) -> tuple[Array, Array]:
+        """A guess at the signs: proximal steps, each at a rate that the last one suggests (Barzilai and Borwein)."""
+        curvature, l1, point, slope = self.curvature, self.l1, self.theta, self.gradient
+        pull = least_subgradient(point, slope, l1)
+        if not (bend := dot(pull, curvature.times(pull))) > 0:
+            return point, slope
+        rate, signs, calm_steps, at_origin = dot(pull, pull) / bend, np.sign(point), 0, slope - curvature.times(point)
+        for number in range(8 + min(len(point), self.n_rows) // 5):
+            moved = shrink(point - rate * slope, rate * l1)
+            change, point = moved - point, moved
+            last_slope, last_signs, slope, signs = slope, signs, at_origin + curvature.times(point), np.sign(point)
+            calm_steps = 0 if np.count_nonzero(signs != last_signs) else calm_steps + 1
+            if calm_steps == 3 or not (bend := dot(change, bent := slope - last_slope)) > 0:
+                break
+            rate = dot(change, change) / bend if number % 2 else bend / dot(bent, bent)
+        if not dot(l1, np.abs(point)) + dot(point - self.theta, self.gradient + slope) / 2 < 0:  # it overshot
+            return self.theta, self.gradient
+        point = point * _largest(np.abs(point), int(0.9 * self.n_rows) + 1)  # exact steps need them to be determined
+        return point, at_origin + curvature.times(point)
 
     def _strongest(self, pulls: Array, n_free: int) -> Array:
         """Few enough that the coefficients in play stay determined, and exact steps on them stay cheap."""
         cheap = max(n_free, _FIRST_FREED, self.rank // 20)
-        most = max(min(cheap, (self.rank - n_free) // 2), 1)
-        if np.count_nonzero(pulls) <= most:
-            return pulls > 0
-        # Twin columns are freed together, so that they share their part equally.
-        strongest: Array = pulls >= np.partition(pulls, -most)[-most] * (1 - 1e-9)
-        return strongest
+        return _largest(pulls, max(min(cheap, (self.rank - n_free) // 2), 1))
 
     def _settled(self, point: Array, slope: Array, signs: Array, accuracy: float) -> tuple[Array, Array, bool]:
         """The minimum with these signs or zeros, the slope there, and whether it was reached."""
@@ -60,7 +96,7 @@ class Lasso:
             shares = -point[crossing] / step[crossing]
             # Stop many coefficients at zero at once if that pays, and else just the first to get there.
             for share in dict.fromkeys([1.0, *np.sort(shares)[[len(shares) // 2, 0]].tolist()]):
-                stopped = crossing[shares <= share]
+                stopped = crossing[shares <= share * _ALIKE]
                 moved = point + share * step
                 moved[stopped] = 0.0
                 change = moved - point
@@ -70,3 +106,10 @@ class Lasso:
             point, slope = moved, slope + bent
             signs[stopped] = 0.0
         return point, slope, False
+
+
+def _largest(sizes: Array, count: int) -> Array:
+    """Which are among so many largest, and not 0."""
+    least = np.partition(sizes, -count)[-count] / _ALIKE if np.count_nonzero(sizes) > count else 0.0
+    chosen: Array = sizes > least
+    return chosen

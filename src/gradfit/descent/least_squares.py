@@ -28,8 +28,7 @@ class Refinement:
 
     def __init__(self, problem: Problem, tol: float) -> None:
         self.problem, self.scaled, self.tol = problem, problem.scaled, tol
-        gram, moment, self.total = problem.normal_equations()
-        self.whitening = whiten(problem, gram, moment)
+        self.whitening, self.total = whiten(problem), problem.scaled.target_square(problem.sums)
         self.coefficients: Doubled | None = None
         self.least_cost = max(self.total - self.whitening.moment.dot(self.whitening.moment), 0.0) / 2
         # The gradient in whitened coordinates, which is also the way to the optimum as last measured.
@@ -100,7 +99,9 @@ class Refinement:
         if is_large and self.is_tight:  # with no noise to hide behind, it is held to the scaled tolerance alone
             unnoticed = math.inf
         elif self.doubt > unnoticed:
-            unnoticed = max(self.tol * self._leeway(theta, np.eye(len(theta))), unnoticed)
+            directions = self.whitening.determined if problem.has_few_rows else None
+            leeway = self._leeway(theta, np.eye(len(theta)) if directions is None else directions)
+            unnoticed = max(self.tol * leeway, unnoticed)
         self.goal = max(min(self.tol, unnoticed / self.size), _EXACT)
         # What float64 residuals can resolve.
         floor = (
@@ -156,7 +157,7 @@ def solve(problem: Problem) -> Optimum:
         theta,
         coefficients[None],
         cost,
-        whitening.rotation,
+        whitening.rotation if whitening.rotation.shape[1] < problem.sums.n_rows else None,
         whitening.determined,
         whitening.dependent,
         loss_is_measured=refinement.readings > 0 or 2 * cost > 1e-12 * refinement.size**2 or not refinement.total,

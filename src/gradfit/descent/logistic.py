@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.dual import solves_by_rows
 from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton, QuasiNewton, arrive
 from gradfit.descent.objectives import RowCost
@@ -26,7 +27,7 @@ _CORRELATED = 1e3
 def solve(problem: Problem) -> Optimum:
     whitening = None
     if not problem.penalised and not problem.is_wide:
-        whitening = whiten(problem, *problem.normal_equations()[:2])
+        whitening = whiten(problem)
         if whitening.determined is None and whitening.flatness < _CORRELATED:
             whitening = None
     descent = _Descent(problem, whitening)
@@ -37,7 +38,7 @@ def solve(problem: Problem) -> Optimum:
     if descent.split is not None:
         optimum.status, optimum.separating = "separated", splitting_terms(problem, descent.split)
     elif isinstance(curvature, MatrixCurvature):
-        optimum.hessian = curvature.matrix
+        optimum.hessian = None if problem.is_wide else curvature.matrix
         if not problem.penalised and curvature.flatness < math.inf:
             optimum.inverse_root = curvature.inverse_root
     elif not problem.penalised:
@@ -56,6 +57,7 @@ class _Descent:
         coordinates = problem.scaled if whitening is None else problem.scaled.rotated(whitening.rotation)
         self.objective = RowCost(problem, coordinates, self.penalty if problem.penalised else None)
         self.objective.with_hessian = True
+        self.objective.by_rows = self.objective.is_small and solves_by_rows(problem, self.penalty.l2)
         self.objective.row_by_row = whitening is not None and whitening.flatness > 1e11
         l1 = self.penalty.l1 if problem.options.l1 else None
         self.newton = Newton(
@@ -84,6 +86,8 @@ class _Descent:
         if problem.options.start is not None:
             return self._walked(problem.start(problem.scaled))
         prior, prior_cost = _prior(problem)
+        if self.objective.by_rows:
+            return prior
         subsample = Subsample.of(problem, self.penalty)
         size = len(prior)
         may_guess = self.runs_to_the_end and size >= MANY and problem.is_one_block and not problem.is_wide

@@ -11,7 +11,7 @@ from gradfit.descent.loop import Objective, Stepper, descend, follow
 from gradfit.descent.objectives import Quadratic, RowCost
 from gradfit.descent.problem import Optimum, Problem, Status
 from gradfit.maths.doubled import Doubled
-from gradfit.maths.penalty import least_subgradient
+from gradfit.maths.penalty import in_play, least_subgradient
 from gradfit.maths.rules import lbfgs_direction
 from gradfit.maths.types import Array, dot, norm
 
@@ -30,7 +30,7 @@ class Newton:
         scaled_norm: Callable[[Array], float] = norm,
     ) -> None:
         self.objective, self.tol, self.l1, self.scaled_norm = objective, tol, l1, scaled_norm
-        self.rank = problem.most_rank
+        self.problem = problem
         self.is_quadratic = isinstance(objective, Quadratic) or not objective.classes
         self._theta: Array | None = None
         self._first_slope = 0.0
@@ -40,7 +40,7 @@ class Newton:
             self._theta, self._solved = theta, True
             curvature, accuracy = self.objective.curvature(), self.tol * max(norm(theta), 1.0) / 2
             if self.l1 is not None:
-                lasso = Lasso(curvature, theta, gradient, self.l1, self.rank)
+                lasso = Lasso(self.problem, curvature, theta, gradient, self.l1)
                 self._step = lasso.minimum(accuracy) - theta
                 self._solved = lasso.solved
             elif isinstance(curvature, MatrixCurvature) or self.is_quadratic:
@@ -145,7 +145,19 @@ def arrive(
         else:
             steps.pop()
         steps.append((number, theta, cost, gradient + newton.objective.curvature().times(step)))
+    if problem.options.l2 and isinstance(curvature := newton.objective.curvature(), MatrixCurvature):
+        remaining = max(remaining, _undecided(problem, curvature, theta, newton.l1))
     rows = theta.reshape(problem.n_free, -1)
     coordinates = newton.objective.coordinates if isinstance(newton.objective, RowCost) else problem.scaled
     status: Status = "converged" if remaining <= newton.tol else "stopped"
     return Optimum(steps, reason, status, remaining, newton.tol, theta, Doubled.of(coordinates.to_basis(rows)), cost)
+
+
+def _undecided(problem: Problem, curvature: MatrixCurvature, theta: Array, l1: Array | None) -> float:
+    """How far an l2 penalty would still move theta, along directions where it is too weak to show in the slope."""
+    moving = in_play(theta, l1)
+    flat = (curvature if l1 is None else curvature.part(moving)).flat_directions
+    if flat is None:
+        return 0.0
+    widths = np.sqrt(problem.penalty(problem.scaled).l2[moving])
+    return norm(np.linalg.lstsq(flat * widths[:, None], widths * theta[moving])[0]) / max(norm(theta), 1.0)

@@ -8,7 +8,9 @@ import numpy as np
 from gradfit.data.block import Block
 from gradfit.data.source import Source
 from gradfit.descent import passes, plain
-from gradfit.descent.curvature import NEGLIGIBLE_SLOPE, Curvature, MatrixCurvature, ProductCurvature
+from gradfit.descent.conjugate import Curvature, ProductCurvature
+from gradfit.descent.curvature import NEGLIGIBLE_SLOPE, MatrixCurvature, with_ridge
+from gradfit.descent.dual import RowCurvature
 from gradfit.descent.problem import Problem
 from gradfit.descent.question import Question, Totals
 from gradfit.maths.coordinates import Coordinates
@@ -20,15 +22,15 @@ class Quadratic:
     """Squared loss from the sums, as its value at an anchor plus a gap, so that a small cost keeps its digits."""
 
     def __init__(
-        self, hessian: Array, anchor: Array, cost: float, slope: Array | None = None, l1: Array | None = None
-    ) -> None:
-        """`hessian`, `cost` and `slope` include any l2 penalty."""
-        self.hessian, self.anchor, self.cost, self.slope, self.l1 = hessian, anchor, cost, slope, l1
-        self._curvature = MatrixCurvature(hessian, NEGLIGIBLE_SLOPE)
+        self, curvature: MatrixCurvature, anchor: Array, cost: float, slope: Array | None = None,
+        l1: Array | None = None,
+    ) -> None:  # fmt: skip
+        """`curvature`, `cost` and `slope` include any l2 penalty."""
+        self._curvature, self.anchor, self.cost, self.slope, self.l1 = curvature, anchor, cost, slope, l1
 
     def __call__(self, theta: Array) -> tuple[float, Array]:
         gap = theta - self.anchor
-        gradient = self.hessian.dot(gap)
+        gradient = self._curvature.times(gap)
         cost = self.cost + 0.5 * gap.dot(gradient)
         if self.slope is None:
             return cost, gradient
@@ -37,6 +39,18 @@ class Quadratic:
 
     def curvature(self) -> MatrixCurvature:
         return self._curvature
+
+
+def squared_cost(problem: Problem, coordinates: Coordinates, l2: Array) -> tuple[MatrixCurvature, Array]:
+    """The curvature of squared loss plus l2, and its slope at the origin."""
+    if coordinates is not problem.scaled:
+        gram, moment, _ = coordinates.normal_equations(problem.sums.on(coordinates.basis))
+    elif problem.has_few_rows:
+        rows, target = problem.few_rows()
+        return RowCurvature(rows, l2), -target.dot(rows)
+    else:
+        gram, moment, _ = problem.normal_equations()
+    return MatrixCurvature(with_ridge(gram.copy(), l2) if problem.penalised else gram, NEGLIGIBLE_SLOPE), -moment
 
 
 class RowCost:
@@ -57,7 +71,7 @@ class RowCost:
         self.is_small = n_rows * coordinates.basis.size < passes.SMALL_CELLS
         self._walked = plain.Walked(source.gather(), coordinates, self.classes) if self.is_small else None
         self._intercepts = problem.loose_intercepts
-        self.with_hessian = self.row_by_row = self.in_single = False
+        self.with_hessian = self.row_by_row = self.in_single = self.by_rows = False
         self.known_curvature: Curvature | None = None
         self.theta: Array | None = None
         self.loss = self.wrong = 0.0
@@ -73,19 +87,24 @@ class RowCost:
         return self.known_curvature
 
     def _evaluate(self, theta: Array) -> None:
-        totals = self._ask(theta, with_hessian=self.with_hessian and not self.is_wide)
+        totals = self._ask(theta, with_hessian=self.with_hessian and not self.is_wide and not self.by_rows)
         self.theta, self.loss, self.wrong = theta, totals.cost / self.weight, totals.wrong / self.weight
         self._cost, self._gradient = self.loss, totals.gradient.ravel() / self.weight
         if self.penalty is not None:
             pull = self.penalty.l2 * theta
             self._cost += dot(theta, pull) / 2 + self.penalty.kinks(theta)
             self._gradient += pull
-        if self.is_wide and (self.with_hessian or self.known_curvature is None):
+        if self.by_rows:
+            if self.with_hessian and self._walked is not None and self.penalty is not None:
+                self.known_curvature = RowCurvature(self._walked.bent_rows(1 / self.weight), self.penalty.l2)
+        elif self.is_wide and (self.with_hessian or self.known_curvature is None):
             self.known_curvature = self._product_curvature(theta)
         elif totals.hessian is not None:
             hessian = totals.hessian.reshape(len(theta), -1) / self.weight
-            if self.penalty is not None:
+            if self._intercepts is not None:
                 hessian += self._penalty_times(np.eye(len(theta)))
+            elif self.penalty is not None:
+                with_ridge(hessian, self.penalty.l2)
             self.known_curvature = MatrixCurvature(hessian, NEGLIGIBLE_SLOPE * (self.penalty is not None))
 
     def _product_curvature(self, theta: Array) -> ProductCurvature:

@@ -3,28 +3,42 @@
 import numpy as np
 
 from gradfit.descent import least_squares, logistic
+from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.dual import solves_by_rows
 from gradfit.descent.newton import Newton, arrive
-from gradfit.descent.objectives import Quadratic, RowCost
+from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
 from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.whitening import SUM_ROUNDING
 from gradfit.errors import DataError
+from gradfit.maths.penalty import Penalty, in_play
 from gradfit.maths.types import norm
 
 
 def find_optimum(problem: Problem) -> Optimum:
     if problem.classes:
         return logistic.solve(problem)
-    if problem.sums.gram is None or (problem.is_wide and problem.rows is not None and not problem.options.l1):
-        return _wide_squares(problem)
-    return _penalised_squares(problem) if problem.penalised else least_squares.solve(problem)
+    if not problem.penalised:
+        is_direct = problem.has_few_rows or _has_matrix(problem)
+        return least_squares.solve(problem) if is_direct else _wide_squares(problem, None)
+    penalty = problem.penalty(problem.scaled)
+    # A constant column has no curvature and no slope; any curvature keeps it at 0.
+    l2 = np.where(problem.scaled.factor, penalty.l2, 1.0)
+    by_rows = solves_by_rows(problem, l2)
+    if by_rows or _has_matrix(problem):
+        return _penalised_squares(problem, Penalty(penalty.l1, l2), by_rows)
+    return _wide_squares(problem, penalty)
 
 
-def _wide_squares(problem: Problem) -> Optimum:
+def _has_matrix(problem: Problem) -> bool:
+    return problem.sums.has_gram and (not problem.is_wide or problem.rows is None or bool(problem.options.l1))
+
+
+def _wide_squares(problem: Problem, penalty: Penalty | None) -> Optimum:
     if problem.rows is None:
         raise DataError("These columns are too many to fit from sums alone. Give all the rows to fit.")
-    penalty = problem.penalty(problem.scaled)
-    objective = RowCost(problem, problem.scaled, penalty if problem.penalised else None)
-    newton = Newton(problem, objective, problem.tol(least_squares.TOL), penalty.l1 if problem.options.l1 else None)
+    objective = RowCost(problem, problem.scaled, penalty)
+    l1 = penalty.l1 if penalty and problem.options.l1 else None
+    newton = Newton(problem, objective, problem.tol(least_squares.TOL), l1)
     optimum = arrive(problem, newton, problem.start(problem.scaled), 20)
     optimum.loss = objective.loss
     if not problem.penalised:
@@ -32,27 +46,25 @@ def _wide_squares(problem: Problem) -> Optimum:
     return optimum
 
 
-def _penalised_squares(problem: Problem) -> Optimum:
-    scaled, penalty, tol = problem.scaled, problem.penalty(problem.scaled), problem.tol(least_squares.TOL)
-    gram, moment, total = problem.normal_equations()
-    l1 = penalty.l1 if problem.options.l1 else None
-    # A constant column has no curvature and no slope; any curvature keeps it at 0.
-    hessian = gram + np.diag(penalty.l2 + (scaled.factor == 0))
-    from_sums = Quadratic(hessian, np.zeros(len(gram)), total / 2, -moment, l1)
-    curvature = from_sums.curvature()
+def _penalised_squares(problem: Problem, penalty: Penalty, by_rows: bool) -> Optimum:
+    scaled, tol, l1 = problem.scaled, problem.tol(least_squares.TOL), penalty.l1 if problem.options.l1 else None
+    curvature, slope = squared_cost(problem, scaled, penalty.l2)
+    if problem.has_few_rows and not by_rows:
+        curvature = MatrixCurvature(curvature.matrix, curvature.negligible)
+    from_sums = Quadratic(curvature, np.zeros(len(slope)), scaled.target_square(problem.sums) / 2, slope, l1)
     optimum = arrive(problem, Newton(problem, from_sums, tol, l1), problem.start(scaled), 20)
     # Rounding moves no coefficient that the l1 penalty holds at zero.
-    moving = curvature if l1 is None else curvature.part((optimum.theta != 0) | (l1 == 0))
-    doubt = SUM_ROUNDING * problem.magnified().max(initial=1.0) * (moving.real_flatness if len(moving.matrix) else 0.0)
+    flatness = (curvature if l1 is None else curvature.part(in_play(optimum.theta, l1))).real_flatness
+    doubt = SUM_ROUNDING * problem.magnified().max(initial=1.0) * flatness
     if doubt > tol / 2 and problem.rows is not None:
         from_rows, doubt = RowCost(problem, scaled, penalty), 0.0
         from_rows.known_curvature = curvature
         optimum = arrive(problem, Newton(problem, from_rows, tol, l1), problem.start(scaled), 20)
     theta = optimum.theta
-    optimum.error += doubt
+    optimum.error = max(optimum.error, doubt)
     if optimum.error > tol:
         optimum.status = "stopped"
-    optimum.loss = max((theta @ gram @ theta + total) / 2 - theta @ moment, 0.0)
+    optimum.loss = max(from_sums(theta)[0] - penalty.value(theta), 0.0)
     if 2 * optimum.loss < least_squares.TIGHT * max(norm(theta), 1.0) ** 2 and problem.rows is not None:
         optimum.loss = RowCost(problem, scaled, None)(theta)[0]
     return optimum

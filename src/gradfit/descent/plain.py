@@ -12,7 +12,7 @@ from gradfit.descent.question import Question, Totals
 from gradfit.maths import losses
 from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates
-from gradfit.maths.sums import Sums, gram_of, is_wide
+from gradfit.maths.sums import Sums, gram_of, is_wide, weighted_rows
 from gradfit.maths.types import Array
 
 _PIECE_CELLS = 1 << 16
@@ -145,7 +145,7 @@ class Walked:
         top = scores.max(axis=0)
         odds = losses.odds(scores, top)
         all_odds = odds.sum(axis=0)
-        shares = odds / all_odds
+        self._shares = shares = odds / all_odds
         cost = (weights * losses.log_loss((is_label * scores).sum(axis=0), top, all_odds)).sum()
         if question.direction is None:
             wrong_share = (shares - is_label * shares).sum(axis=0)
@@ -158,6 +158,10 @@ class Walked:
         if question.with_hessian:
             result.hessian = self._hessian(shares, n_free)
         return result
+
+    def bent_rows(self, weight: float) -> Array:
+        """For two classes, the rows whose products are `weight` times the Hessian at the last theta."""
+        return weighted_rows(self.terms, weight * self.weights * losses.class_coupling(*self._shares)).T
 
     def _hessian(self, shares: Array, n_free: int) -> Array:
         free = len(shares) - n_free

@@ -16,7 +16,7 @@ from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates, standardized
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.penalty import Penalty
-from gradfit.maths.sums import Sums
+from gradfit.maths.sums import FewRowSums, Sums
 from gradfit.maths.types import Array
 
 Status = Literal["converged", "stopped", "diverged", "separated"]
@@ -40,6 +40,7 @@ class Problem:
     sums: Sums = field(init=False)
     scaled: Coordinates = field(init=False)
     _equations: tuple[Array, Array, float] | None = field(init=False, default=None)
+    _few_rows: tuple[Array, Array] | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         self.classes, self.penalised = self.survey.classes, bool(self.options.l1 or self.options.l2)
@@ -61,6 +62,17 @@ class Problem:
         self._equations = self._equations or self.scaled.normal_equations(self.sums)
         return self._equations
 
+    @property
+    def has_few_rows(self) -> bool:
+        """Whether the sums hold the rows themselves, since they are fewer than the terms."""
+        return isinstance(self.sums, FewRowSums) and self.sums.n_rows < len(self.kept)
+
+    def few_rows(self) -> tuple[Array, Array]:
+        """R and t of the squared cost in the scaled coordinates."""
+        assert isinstance(self.sums, FewRowSums)
+        self._few_rows = self._few_rows or self.scaled.row_equations(self.sums.root, self.sums.weight)
+        return self._few_rows
+
     def magnified(self) -> Array:
         """For each scaled term, how many times centring it magnifies the rounding of its sums."""
         ratios: Array = self.sums.squares[self.scaled.kept] * (self.scaled.factor**2 / self.sums.weight)
@@ -68,13 +80,13 @@ class Problem:
 
     def release(self) -> None:
         """A `Fit` must not keep the user's table alive, or a matrix that the sums can give again."""
-        self.rows, self._equations = None, None
+        self.rows = self._equations = self._few_rows = None
 
     @property
     def is_wide(self) -> bool:
         """Whether to keep no term-by-term matrix: it is too large, or larger than the rows themselves."""
         size = len(self.kept) * self.n_free
-        return self.sums.gram is None or size > 5000 or size > max(self.sums.n_rows * self.n_free, 1000)
+        return not self.sums.has_gram or size > 5000 or size > max(self.sums.n_rows * self.n_free, 1000)
 
     @property
     def most_rank(self) -> int:

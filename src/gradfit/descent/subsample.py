@@ -13,7 +13,7 @@ from gradfit.descent.loop import Stopping, descend, follow
 from gradfit.descent.newton import Newton, QuasiNewton
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Problem
-from gradfit.descent.whitening import inverse_root
+from gradfit.maths.factors import inverse_root
 from gradfit.maths.penalty import Penalty
 from gradfit.maths.types import Array
 

@@ -12,7 +12,7 @@ from gradfit.descent import passes, plain
 from gradfit.errors import DataError, NotFiniteError
 from gradfit.maths import sums as summing
 from gradfit.maths.basis import Basis, basis_for
-from gradfit.maths.sums import Sums
+from gradfit.maths.sums import FewRowSums, Sums, are_few
 from gradfit.maths.terms import check_size, count_terms, polynomial_terms
 from gradfit.maths.transfer import transfer_matrix
 from gradfit.maths.types import EPSILON, Array
@@ -96,7 +96,7 @@ class Surveyor:
         n_columns, levels = len(block.columns), tuple(category.levels for category in block.categories)
         n_sparse = 0 if block.sparse is None else block.sparse.shape[1]
         most_terms = count_terms(n_columns, 0, self.degree) + sum(map(len, levels)) + n_sparse
-        whole = block.n_rows * most_terms <= _WHOLE_CELLS
+        whole = block.n_rows * most_terms <= _WHOLE_CELLS or are_few(block.n_rows, most_terms)
         few = block if whole else sample[:: 1 if self.degree > 1 else sample.n_rows // _GUESS_ROWS + 1]
         design = plain.raw_design(few)
         raw = design[1:]
@@ -104,6 +104,9 @@ class Surveyor:
         mean = raw.sum(axis=1) / few.n_rows if few.weights is None else raw @ few.weights / few.weights.sum()
         terms = polynomial_terms(self._two_valued(block, raw, low, high), self.degree)
         basis = basis_for(terms, low, high, mean, self.centred, levels, n_sparse)
+        if whole and are_few(block.n_rows, basis.size):
+            root = summing.weighted_rows(plain.design(block, basis, design), block.weights)
+            return _finite(FewRowSums(basis, low, high, root))
         if whole:
             return _finite(plain.sums_of(block, basis, design, low, high))
         sums = passes.sums(block, basis)

@@ -9,8 +9,10 @@ import numpy as np
 from gradfit.data.block import Block
 from gradfit.descent import plain
 from gradfit.descent.problem import Problem
+from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates
-from gradfit.maths.sums import gram_of
+from gradfit.maths.factors import inverse_root
+from gradfit.maths.sums import gram_of, weighted_rows
 from gradfit.maths.types import EPSILON, Array
 
 # A sum's rounding, as a share of its terms' size: mostly 1 or 2 EPSILON, and up to 8 where values repeat.
@@ -41,35 +43,14 @@ class Whitening:
     in_doubt: bool = False
 
 
-def inverse_root(matrix: Array) -> tuple[Array, Array, float]:
-    """L and the inverse of its transpose, where L L' is the matrix, and a bound on its inverse's norm."""
-    try:
-        lower = np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        return matrix, matrix, np.inf
-    inverse = _upper_inverse(lower.T)
-    bound = float(np.vdot(inverse, inverse))
-    if len(matrix) > 30 and bound < 1e300:  # the trace is loose for many columns; this is tight for unrelated ones
-        bound = min(bound, float(np.abs(inverse @ inverse.T).sum(axis=0).max()))
-    return lower, inverse, bound if bound == bound else np.inf
-
-
-def _upper_inverse(upper: Array) -> Array:
-    """By halves: NumPy has no triangular inverse, and small jobs do not load SciPy."""
-    if (half := len(upper) // 2) < 24:
-        return np.linalg.inv(upper)
-    inverse = np.zeros(upper.shape)
-    first = inverse[:half, :half] = _upper_inverse(upper[:half, :half])
-    last = inverse[half:, half:] = _upper_inverse(upper[half:, half:])
-    inverse[:half, half:] = -(first @ upper[:half, half:]) @ last
-    return inverse
-
-
-def whiten(problem: Problem, gram: Array, moment: Array) -> Whitening:
-    sums, scaled, size = problem.sums, problem.scaled, len(gram)
+def whiten(problem: Problem) -> Whitening:
+    sums, scaled, size = problem.sums, problem.scaled, len(problem.kept)
     magnified = problem.magnified()
     rounding = SUM_ROUNDING * max(float(magnified.max()), 1.0)
     noise = _input_noise(problem, magnified)
+    if problem.has_few_rows:
+        return _from_rows(problem, *problem.few_rows(), noise)
+    gram, moment, _ = problem.normal_equations()
     is_tiny = sums.n_rows * size <= TINY_CELLS
     # On a tiny table the standard errors should have 12 digits too.
     most_contraction = 1e-12 if is_tiny and problem.rows is not None else 1e-7
@@ -84,9 +65,8 @@ def whiten(problem: Problem, gram: Array, moment: Array) -> Whitening:
     if problem.rows is None:
         return _from_sums_alone(problem, gram, moment, rounding, noise)
     if is_tiny or sums.n_rows <= 2 * size:
-        rows = problem.rows.reduce(partial(_weighted_rows, scaled), _stacked) / np.sqrt(sums.weight)
-        terms, target = rows[:, :-1], rows[:, -1]
-        return _from_few_rows(problem, terms, target, noise) or _from_root(problem, terms, target, noise)
+        root = problem.rows.reduce(partial(_weighted_rows, scaled.basis), _side_by_side)
+        return _from_rows(problem, *scaled.row_equations(root, sums.weight), noise)
     # Whiten with what the sums can tell, and sum again: the flat directions then have digits of their own.
     curvatures, directions = np.linalg.eigh(gram)
     widths = np.sqrt(np.maximum(curvatures, rounding))
@@ -132,17 +112,17 @@ def _input_noise(problem: Problem, magnified: Array) -> Array:
     return combined
 
 
-def _from_few_rows(problem: Problem, rows: Array, target: Array, noise: Array) -> Whitening | None:
+def _from_rows(problem: Problem, rows: Array, target: Array, noise: Array) -> Whitening:
     """Fewer rows than terms, if they are plainly independent, are themselves the whitened coordinates."""
-    if len(rows) >= rows.shape[1]:
-        return None
-    _, inverse, flatness = inverse_root(gram_of(rows))
-    contraction = SUM_ROUNDING * flatness * float(np.vdot(rows, rows)) / len(rows)
-    if not (contraction < 1e-12 and flatness * noise.dot(noise) < 1):
-        return None
-    determined = inverse.T.dot(rows)
-    dependent = 1 - (determined**2).sum(axis=0) > _LEAST_LEANING**2
-    return Whitening(inverse.dot(determined).T, rows, target, flatness, 10 * contraction, determined, dependent)
+    if len(rows) < rows.shape[1]:
+        products = gram_of(rows)
+        _, inverse, flatness = inverse_root(products)
+        contraction = 10 * SUM_ROUNDING * flatness * float(products.trace()) / len(rows)
+        if contraction < 1e-8 and flatness * noise.dot(noise) < 1:
+            determined = inverse.T.dot(rows)
+            dependent = 1 - np.einsum("ij,ij->j", determined, determined) > max(_LEAST_LEANING**2, contraction)
+            return Whitening(inverse.dot(determined).T, rows, target, flatness, contraction, determined, dependent)
+    return _from_root(problem, rows, target, noise)
 
 
 def _from_root(problem: Problem, root: Array, target: Array, noise: Array) -> Whitening:
@@ -186,13 +166,12 @@ def _walking(coordinates: Coordinates) -> Array:
     return matrix
 
 
-def _weighted_rows(coordinates: Coordinates, block: Block) -> Array:
-    rows: Array = _walking(coordinates).dot(plain.design(block, coordinates.basis))
-    return (rows if block.weights is None else rows * np.sqrt(block.weights, dtype=np.float64)).T
+def _weighted_rows(basis: Basis, block: Block) -> Array:
+    return weighted_rows(plain.design(block, basis), block.weights)
 
 
-def _stacked(first: Array, second: Array) -> Array:
-    return np.concatenate([first, second])
+def _side_by_side(first: Array, second: Array) -> Array:
+    return np.concatenate([first, second], axis=1)
 
 
 def _gram_again(coordinates: Coordinates, block: Block) -> Array:

@@ -99,6 +99,12 @@ class Coordinates:
         moment = (half[-1] - self.target_mean * half[0]) / self.target_spread
         return self.pull(half[:-1].T).T, moment, self.target_square(sums)
 
+    def row_equations(self, root: Array, weight: float) -> tuple[Array, Array]:
+        """R and t of the same cost, |R theta - t|^2 / 2, from a design whose products are the sums."""
+        rows, share = self.pull(root[:-1].T), weight**-0.5
+        rows *= share
+        return rows, (root[-1] - self.target_mean * root[0]) * (share / self.target_spread)
+
     def extents(self, sums: Sums, sparse_ends: Real) -> Array:
         """A bound on the size of each term here, before any rotation, from the columns' ranges."""
         basis, ends = self.basis, np.ones(self.basis.size)

@@ -31,3 +31,8 @@ def shrink(theta: Array, threshold: Array) -> Array:
 def least_subgradient(theta: Array, gradient: Array, l1: Array) -> Array:
     """The shortest slope of the smooth cost plus l1: zero at the optimum, and only there."""
     return np.where(theta == 0, shrink(gradient, l1), gradient + l1 * np.sign(theta))
+
+
+def in_play(theta: Array, l1: Array | None) -> Array:
+    """Which coefficients no l1 penalty holds at zero."""
+    return np.ones(len(theta), bool) if l1 is None else (theta != 0) | (l1 == 0)

@@ -1,6 +1,8 @@
 """The sums over the rows that stand in for them. They merge, so threads, blocks and workers are alike."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +11,21 @@ from gradfit.maths.terms import MAX_TERMS, polynomial_terms
 from gradfit.maths.transfer import shared_indicators, transfer_matrix
 from gradfit.maths.types import Array, dot
 
+# Past this many rows, conjugate gradients beat a row-by-row matrix.
+_MOST_FEW_ROWS = 1000
+_LEAST_TERMS_OF_FEW_ROWS = 32
+
+
+def weighted_rows(matrix: Array, weights: Array | None) -> Array:
+    """The matrix whose plain products are this one's weighted products."""
+    return matrix if weights is None else matrix * np.sqrt(weights, dtype=np.float64)
+
 
 def gram_of(matrix: Array, weights: Array | None = None) -> Array:
     """Every product of two of the matrix's rows, summed with these weights."""
     size, length = matrix.shape
     if size > 40 or size < 2 or length < 256:
-        rows = matrix if weights is None else matrix * np.sqrt(weights, dtype=np.float64)
+        rows = weighted_rows(matrix, weights)
         return rows.dot(rows.T)  # type: ignore[no-any-return]
     # For so few terms, BLAS's general product of under a million multiplications beats its symmetric one severalfold.
     gram, step = np.zeros((size, size)), 1_000_000 // size**2
@@ -32,6 +43,11 @@ def gram_of(matrix: Array, weights: Array | None = None) -> Array:
 def is_wide(basis: Basis) -> bool:
     """Whether a term-by-term matrix would be too large to keep."""
     return not basis.is_curved and basis.size - len(basis.levels) > MAX_TERMS + 1
+
+
+def are_few(n_rows: int, n_terms: int) -> bool:
+    """Whether these rows are smaller than their products, and quicker to solve with."""
+    return n_rows <= _MOST_FEW_ROWS and max(n_rows, _LEAST_TERMS_OF_FEW_ROWS) < n_terms <= MAX_TERMS + 1
 
 
 @dataclass(eq=False, slots=True)
@@ -57,6 +73,10 @@ class Sums:
         return float(self.linear[0])
 
     @property
+    def has_gram(self) -> bool:
+        return not is_wide(self.basis)
+
+    @property
     def columns_and_target(self) -> Array:
         """Where the numeric columns and the target stand among the terms."""
         places = np.arange(1, self.basis.n_columns + 2)
@@ -72,7 +92,7 @@ class Sums:
     def on(self, basis: Basis) -> "Sums":
         """The same rows' sums in another basis."""
         old = self.basis
-        if self.gram is not None and not is_wide(basis):
+        if not is_wide(basis) and self.gram is not None:
             matrix = transfer_matrix(basis, old, self.low, self.high)
             return Sums.of(basis, self.n_rows, self.low, self.high, matrix @ self.gram @ matrix.T)
         linear, squares = np.zeros((2, basis.size + 1))
@@ -94,6 +114,34 @@ class Sums:
             return Sums.of(self.basis, n_rows, low, high, self.gram + other.gram)
         linear, squares = self.linear + other.linear, self.squares + other.squares
         return replace(self, n_rows=n_rows, low=low, high=high, linear=linear, squares=squares, gram=None)
+
+
+class FewRowSums(Sums):
+    """Keeps the weighted design, and multiplies out its products only if they are asked for."""
+
+    def __init__(self, basis: Basis, low: Array, high: Array, root: Array) -> None:
+        self.basis, self.n_rows, self.low, self.high, self.root = basis, root.shape[1], low, high, root
+        self.linear, self.squares = root.dot(root[0]), np.einsum("ij,ij->i", root, root)
+
+    @cached_property
+    def gram(self) -> Array:  # type: ignore[override]
+        return gram_of(self.root)
+
+    def on(self, basis: Basis) -> Sums:
+        if is_wide(basis):
+            return super().on(basis)
+        root = transfer_matrix(basis, self.basis, self.low, self.high) @ self.root
+        return FewRowSums(basis, self.low, self.high, root)
+
+    def plus(self, other: Sums) -> Sums:
+        if isinstance(other, FewRowSums) and are_few(self.n_rows + other.n_rows, self.basis.size):
+            low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+            return FewRowSums(self.basis, low, high, np.concatenate([self.root, other.root], axis=1))
+        return super().plus(other)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """No row is pickled."""
+        return Sums.of, (self.basis, self.n_rows, self.low, self.high, self.gram)
 
 
 def merge(first: Sums, second: Sums, centred: bool) -> Sums:

@@ -3,9 +3,11 @@
 import os
 import sys
 import warnings
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from gradfit.data.inputs import READING_OPTIONS, open_source
 from gradfit.data.schema import Description
@@ -26,6 +28,9 @@ from gradfit.model.options import FitOptions, checked_options
 from gradfit.model.result import Fit
 from gradfit.model.terms import kept_terms
 
+# NumPy copies rows shorter than its buffer before it broadcasts along them, which takes three times as long.
+_UFUNC_BUFFER = 512
+
 
 def fit(data: Any, target: Any = None, *, features: Any = None, weights: Any = None, **options: Any) -> Fit:
     """Fit a line, a polynomial or a logistic model by gradient descent.
@@ -44,7 +49,8 @@ def fit(data: Any, target: Any = None, *, features: Any = None, weights: Any = N
 
 
 def fit_source(source: Source, options: FitOptions) -> Fit:
-    try:
+    with closing(source), np.errstate():
+        np.setbufsize(_UFUNC_BUFFER)  # until `errstate` ends
         if options.degree != "auto":
             return fit_survey(survey_of(source, options), source, options)
         from gradfit.model.degrees import choose_degree
@@ -55,8 +61,6 @@ def fit_source(source: Source, options: FitOptions) -> Fit:
         result.options, result.outcome.degree_scores = options, scores
         result.outcome.notes += notes
         return result
-    finally:
-        source.close()
 
 
 def survey_of(source: Source, options: FitOptions) -> Survey:
@@ -78,8 +82,8 @@ def fit_described(survey: Survey, description: Description, rows: Source | None,
     kept = kept_terms(description.schema, survey.sums.basis, options.fit_intercept)
     problem = Problem(survey, kept, options, rows)
     with quiet_blas if problem.is_mostly_passes else nullcontext():
-        if options.optimizer != "auto" and not problem.is_wide:
-            problem.normal_equations()  # once, for the walk and for the copy that finds its optimum
+        if options.optimizer != "auto" and not problem.is_wide:  # once, for the walk and for the copy below
+            (problem.few_rows if problem.has_few_rows else problem.normal_equations)()
         optimum = find_optimum(problem if options.optimizer == "auto" else problem.for_auto())
         return assemble(problem, optimum, description, options)
 

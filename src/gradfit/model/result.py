@@ -38,8 +38,11 @@ class Origin:
     tuning: Tuning | None
 
     def __getstate__(self) -> dict[str, Any]:
-        problem = self.problem
-        return {**vars(self), "problem": replace(problem, survey=replace(problem.survey, sample=None))}
+        problem, optimum = self.problem, self.optimum
+        if optimum.determined is not None:  # these may be the rows themselves, in turn; their span is all that counts
+            optimum = replace(optimum, determined=np.linalg.qr(optimum.determined).R)
+        problem = replace(problem, survey=replace(problem.survey, sample=None))
+        return {**vars(self), "problem": problem, "optimum": optimum}
 
 
 class _Fact(Generic[T]):

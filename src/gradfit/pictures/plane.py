@@ -122,7 +122,7 @@ class Plane:
                 assert isinstance(objective, Quadratic)
                 cost, slope = objective(self.anchor)
                 cost -= landscape.penalty.kinks(self.anchor)
-                bent = self.directions @ objective.hessian
+                bent = self.directions @ objective.curvature().matrix
                 return cost + self._rise(offsets, slope, bent) + self._kinks(offsets)
             l2 = landscape.penalty.l2
             ridge = self.anchor @ (l2 * self.anchor) / 2

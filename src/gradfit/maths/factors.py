@@ -1,0 +1,57 @@
+"""The Cholesky factor of a symmetric matrix, and its inverse."""
+
+import numpy as np
+
+from gradfit.maths.types import Array, norm
+
+_LEAF = 24
+
+
+def inverse_root(matrix: Array) -> tuple[Array, Array, float]:
+    """L and the inverse of its transpose, where L L' is the matrix, and a bound on its inverse's norm."""
+    try:
+        lower = np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return matrix, matrix, np.inf
+    inverse = np.linalg.inv(lower.T) if len(lower) <= _LEAF else _invert(lower.T, np.zeros(lower.shape))
+    return lower, inverse, square_bound(inverse)
+
+
+def square_bound(root: Array) -> float:
+    """At least the norm of F F'."""
+    bound = float(np.einsum("ij,ij", root, root))
+    if len(root) > 30 and bound < 1e300:  # the trace is loose for many columns; this is tighter for unrelated ones
+        sizes = np.abs(root)
+        bound = min(bound, float(sizes.dot(sizes.sum(axis=0)).max()))
+    return bound if bound == bound else np.inf
+
+
+def without(root: Array, kept: Array) -> Array:
+    """Given F with F F' the inverse of a matrix, the same for its `kept` rows and columns alone."""
+    gone, rest = root[~kept], root[kept]
+    gone = gone / norm(gone[0]) if len(gone) == 1 else np.linalg.qr(gone.T)[0].T
+    rest -= rest.dot(gone.T).dot(gone)
+    return rest
+
+
+def bordered(root: Array, old: Array, border: Array) -> Array | None:
+    """The same for the matrix with new rows, the `border`, among its `old` ones. None if that is singular."""
+    new, width = ~old, root.shape[1]
+    known = border[:, old].dot(root)
+    _, corner, bound = inverse_root(border[:, new] - known.dot(known.T))
+    if bound == np.inf:
+        return None
+    grown = np.zeros((len(old), width + len(border)))
+    grown[old, :width], grown[old, width:], grown[new, width:] = root, root.dot(-known.T.dot(corner)), corner
+    return grown
+
+
+def _invert(upper: Array, inverse: Array) -> Array:
+    """By halves: NumPy has no triangular inverse, and small jobs do not load SciPy."""
+    if len(upper) <= _LEAF:
+        inverse[:] = np.linalg.inv(upper)
+        return inverse
+    first, last = slice(len(upper) // 2), slice(len(upper) // 2, None)
+    corner = _invert(upper[first, first], inverse[first, first]) @ upper[first, last]
+    np.matmul(np.negative(corner, out=corner), _invert(upper[last, last], inverse[last, last]), inverse[first, last])
+    return inverse
