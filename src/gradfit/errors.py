@@ -55,9 +55,8 @@ def printable(text: object) -> str:
 
 def listing(names: Iterable[object], most: int = 8) -> str:
     """'a, b and c', cut short after `most` names."""
-    shown = [printable(name) for name in names]
-    if len(shown) > most:
-        shown[most:] = [f"{len(shown) - most:,} more"]
+    given = list(names)
+    shown = [*map(printable, given[:most]), *[f"{len(given) - most:,} more"] * (len(given) > most)]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 

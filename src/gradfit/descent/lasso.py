@@ -10,6 +10,7 @@ from gradfit.maths.types import Array, dot, norm
 
 _MOST_ROUNDS = 2000
 _FIRST_FREED = 16
+_MOST_AT_ONCE = 1000  # twins, or zeros that may be stuck: their matrix is taken apart
 # Twin columns, alike but for rounding, are freed and stopped together.
 _ALIKE = 1 + 1e-7
 # From this many coefficients, an exact step costs as much as several proximal ones.
@@ -36,7 +37,7 @@ class Lasso:
             if self.solved:
                 break
             before, signs = point, np.sign(point)
-            freed = unheld != 0 if is_stuck else self._strongest(np.abs(unheld), int(np.count_nonzero(point)))
+            freed = _largest(np.abs(unheld), _MOST_AT_ONCE if is_stuck else self._room(int(np.count_nonzero(point))))
             signs[freed] = -np.sign(unheld[freed])
             point, slope, is_settled = self._settled(point, slope, signs * (self.l1 > 0), accuracy)
             # Or else that slope is only rounding, and freeing them all leads nowhere.
@@ -51,7 +52,7 @@ class Lasso:
         if not (self.solved and self.is_plain and isinstance(self.curvature, MatrixCurvature)):
             return point
         tied = (np.abs(slope) + NEGLIGIBLE_SLOPE >= self.l1) | (point != 0)
-        if (flat := self.curvature.part(tied).flat_directions) is None:
+        if np.count_nonzero(tied) > _MOST_AT_ONCE or (flat := self.curvature.part(tied).flat_directions) is None:
             return point
         shortest = point.copy()
         shortest[tied] -= flat.dot(point[tied].dot(flat))
@@ -78,10 +79,10 @@ class Lasso:
         point = point * _largest(np.abs(point), int(0.9 * self.n_rows) + 1)  # exact steps need them to be determined
         return point, at_origin + curvature.times(point)
 
-    def _strongest(self, pulls: Array, n_free: int) -> Array:
-        """Few enough that the coefficients in play stay determined, and exact steps on them stay cheap."""
+    def _room(self, n_free: int) -> int:
+        """How many to free: few enough that those in play stay determined, and exact steps on them stay cheap."""
         cheap = max(n_free, _FIRST_FREED, self.rank // 20)
-        return _largest(pulls, max(min(cheap, (self.rank - n_free) // 2), 1))
+        return max(min(cheap, (self.rank - n_free) // 2), 1)
 
     def _settled(self, point: Array, slope: Array, signs: Array, accuracy: float) -> tuple[Array, Array, bool]:
         """The minimum with these signs or zeros, the slope there, and whether it was reached."""
@@ -112,4 +113,6 @@ def _largest(sizes: Array, count: int) -> Array:
     """Which are among so many largest, and not 0."""
     least = np.partition(sizes, -count)[-count] / _ALIKE if np.count_nonzero(sizes) > count else 0.0
     chosen: Array = sizes > least
+    if np.count_nonzero(chosen) > count + _MOST_AT_ONCE:
+        chosen &= chosen.cumsum() <= count + _MOST_AT_ONCE
     return chosen

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gradfit.descent.curvature import MatrixCurvature
-from gradfit.descent.dual import solves_by_rows
+from gradfit.descent.dual import FewRows, solves_by_rows
 from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton, QuasiNewton, arrive
 from gradfit.descent.objectives import RowCost
@@ -57,7 +57,8 @@ class _Descent:
         coordinates = problem.scaled if whitening is None else problem.scaled.rotated(whitening.rotation)
         self.objective = RowCost(problem, coordinates, self.penalty if problem.penalised else None)
         self.objective.with_hessian = True
-        self.objective.by_rows = self.objective.is_small and solves_by_rows(problem, self.penalty.l2)
+        if self.objective.is_small and solves_by_rows(problem, self.penalty.l2):
+            self.objective.few_rows = FewRows(problem.few_rows()[0], self.penalty.l2)
         self.objective.row_by_row = whitening is not None and whitening.flatness > 1e11
         l1 = self.penalty.l1 if problem.options.l1 else None
         self.newton = Newton(
@@ -86,7 +87,7 @@ class _Descent:
         if problem.options.start is not None:
             return self._walked(problem.start(problem.scaled))
         prior, prior_cost = _prior(problem)
-        if self.objective.by_rows:
+        if self.objective.few_rows:
             return prior
         subsample = Subsample.of(problem, self.penalty)
         size = len(prior)

@@ -10,7 +10,7 @@ from gradfit.data.source import Source
 from gradfit.descent import passes, plain
 from gradfit.descent.conjugate import Curvature, ProductCurvature
 from gradfit.descent.curvature import NEGLIGIBLE_SLOPE, MatrixCurvature, with_ridge
-from gradfit.descent.dual import RowCurvature
+from gradfit.descent.dual import FewRows, RowCurvature
 from gradfit.descent.problem import Problem
 from gradfit.descent.question import Question, Totals
 from gradfit.maths.coordinates import Coordinates
@@ -47,7 +47,7 @@ def squared_cost(problem: Problem, coordinates: Coordinates, l2: Array) -> tuple
         gram, moment, _ = coordinates.normal_equations(problem.sums.on(coordinates.basis))
     elif problem.has_few_rows:
         rows, target = problem.few_rows()
-        return RowCurvature(rows, l2), -target.dot(rows)
+        return RowCurvature(FewRows(rows, l2)), -target.dot(rows)
     else:
         gram, moment, _ = problem.normal_equations()
     return MatrixCurvature(with_ridge(gram.copy(), l2) if problem.penalised else gram, NEGLIGIBLE_SLOPE), -moment
@@ -71,7 +71,8 @@ class RowCost:
         self.is_small = n_rows * coordinates.basis.size < passes.SMALL_CELLS
         self._walked = plain.Walked(source.gather(), coordinates, self.classes) if self.is_small else None
         self._intercepts = problem.loose_intercepts
-        self.with_hessian = self.row_by_row = self.in_single = self.by_rows = False
+        self.with_hessian = self.row_by_row = self.in_single = False
+        self.few_rows: FewRows | None = None  # if given, the curvature is held as these
         self.known_curvature: Curvature | None = None
         self.theta: Array | None = None
         self.loss = self.wrong = 0.0
@@ -87,16 +88,16 @@ class RowCost:
         return self.known_curvature
 
     def _evaluate(self, theta: Array) -> None:
-        totals = self._ask(theta, with_hessian=self.with_hessian and not self.is_wide and not self.by_rows)
+        totals = self._ask(theta, with_hessian=self.with_hessian and not self.is_wide and not self.few_rows)
         self.theta, self.loss, self.wrong = theta, totals.cost / self.weight, totals.wrong / self.weight
         self._cost, self._gradient = self.loss, totals.gradient.ravel() / self.weight
         if self.penalty is not None:
             pull = self.penalty.l2 * theta
             self._cost += dot(theta, pull) / 2 + self.penalty.kinks(theta)
             self._gradient += pull
-        if self.by_rows:
-            if self.with_hessian and self._walked is not None and self.penalty is not None:
-                self.known_curvature = RowCurvature(self._walked.bent_rows(1 / self.weight), self.penalty.l2)
+        if self.few_rows and self._walked:
+            if self.with_hessian:
+                self.known_curvature = RowCurvature(self.few_rows, self._walked.bends())
         elif self.is_wide and (self.with_hessian or self.known_curvature is None):
             self.known_curvature = self._product_curvature(theta)
         elif totals.hessian is not None:

@@ -65,6 +65,9 @@ def _penalised_squares(problem: Problem, penalty: Penalty, by_rows: bool) -> Opt
     if optimum.error > tol:
         optimum.status = "stopped"
     optimum.loss = max(from_sums(theta)[0] - penalty.value(theta), 0.0)
-    if 2 * optimum.loss < least_squares.TIGHT * max(norm(theta), 1.0) ** 2 and problem.rows is not None:
+    if problem.has_few_rows:
+        rows, target = problem.few_rows()
+        optimum.loss = norm(rows.dot(theta) - target) ** 2 / 2
+    elif 2 * optimum.loss < least_squares.TIGHT * max(norm(theta), 1.0) ** 2 and problem.rows is not None:
         optimum.loss = RowCost(problem, scaled, None)(theta)[0]
     return optimum

@@ -12,7 +12,7 @@ from gradfit.descent.question import Question, Totals
 from gradfit.maths import losses
 from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates
-from gradfit.maths.sums import Sums, gram_of, is_wide, weighted_rows
+from gradfit.maths.sums import Sums, gram_of, is_wide
 from gradfit.maths.types import Array
 
 _PIECE_CELLS = 1 << 16
@@ -42,7 +42,8 @@ def raw_columns(block: Block, out: Array | None = None) -> Array:
 def raw_design(block: Block, n_terms: int = 0) -> Array:
     """Room for a design of at least so many terms, with the raw columns and target from its second row on."""
     n_columns = len(block.columns)
-    matrix = np.empty((max(n_terms, n_columns + 1) + 1, block.n_rows))
+    shape = max(n_terms, n_columns + 1) + 1, block.n_rows
+    matrix = np.empty(shape, order="F" if n_columns > max(block.n_rows, 64) else "C")  # NumPy is slow along short runs
     raw_columns(block, matrix[1 : n_columns + 2])
     return matrix
 
@@ -159,9 +160,9 @@ class Walked:
             result.hessian = self._hessian(shares, n_free)
         return result
 
-    def bent_rows(self, weight: float) -> Array:
-        """For two classes, the rows whose products are `weight` times the Hessian at the last theta."""
-        return weighted_rows(self.terms, weight * self.weights * losses.class_coupling(*self._shares)).T
+    def bends(self) -> Array:
+        """For two classes, the curvature of each row's loss at the last theta."""
+        return losses.class_coupling(*self._shares)  # type: ignore[no-any-return]
 
     def _hessian(self, shares: Array, n_free: int) -> Array:
         free = len(shares) - n_free

@@ -13,8 +13,8 @@ from gradfit.errors import DataError, NotFiniteError
 from gradfit.maths import sums as summing
 from gradfit.maths.basis import Basis, basis_for
 from gradfit.maths.sums import FewRowSums, Sums, are_few
-from gradfit.maths.terms import check_size, count_terms, polynomial_terms
-from gradfit.maths.transfer import transfer_matrix
+from gradfit.maths.terms import MAX_TERMS, check_size, count_terms, polynomial_terms
+from gradfit.maths.transfer import polynomial_transfer
 from gradfit.maths.types import EPSILON, Array
 
 SAMPLE_ROWS = 5000
@@ -96,7 +96,9 @@ class Surveyor:
         n_columns, levels = len(block.columns), tuple(category.levels for category in block.categories)
         n_sparse = 0 if block.sparse is None else block.sparse.shape[1]
         most_terms = count_terms(n_columns, 0, self.degree) + sum(map(len, levels)) + n_sparse
-        whole = block.n_rows * most_terms <= _WHOLE_CELLS or are_few(block.n_rows, most_terms)
+        whole = block.n_rows * most_terms <= _WHOLE_CELLS or (
+            are_few(block.n_rows, most_terms) and n_sparse <= MAX_TERMS
+        )
         few = block if whole else sample[:: 1 if self.degree > 1 else sample.n_rows // _GUESS_ROWS + 1]
         design = plain.raw_design(few)
         raw = design[1:]
@@ -124,8 +126,9 @@ class Surveyor:
         if not (np.isfinite(sums.squares).all() and (abs(np.log2(better.scale / basis.scale)) < 200).all()):
             return False
         if basis.is_curved:
-            growth = abs(transfer_matrix(better, basis, sums.low, sums.high)) @ np.sqrt(sums.squares / sums.weight)
-            return bool(growth[: basis.n_polynomial].max() ** 2 < _MOST_MAGNIFICATION)
+            sizes = np.sqrt(sums.squares[: basis.n_polynomial] / sums.weight)
+            growth = abs(polynomial_transfer(better, basis, sums.low, sums.high)) @ sizes
+            return bool(growth.max() ** 2 < _MOST_MAGNIFICATION)
         if not self.centred:
             return True
         means, squares = (

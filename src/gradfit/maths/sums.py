@@ -1,6 +1,6 @@
 """The sums over the rows that stand in for them. They merge, so threads, blocks and workers are alike."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,12 +8,13 @@ import numpy as np
 
 from gradfit.maths.basis import Basis, basis_for
 from gradfit.maths.terms import MAX_TERMS, polynomial_terms
-from gradfit.maths.transfer import shared_indicators, transfer_matrix
+from gradfit.maths.transfer import shared_indicators, transfer
 from gradfit.maths.types import Array, dot
 
 # Past this many rows, conjugate gradients beat a row-by-row matrix.
 _MOST_FEW_ROWS = 1000
 _LEAST_TERMS_OF_FEW_ROWS = 32
+_MOST_FEW_CELLS = 1 << 22  # they are a copy of the table
 
 
 def weighted_rows(matrix: Array, weights: Array | None) -> Array:
@@ -47,7 +48,7 @@ def is_wide(basis: Basis) -> bool:
 
 def are_few(n_rows: int, n_terms: int) -> bool:
     """Whether these rows are smaller than their products, and quicker to solve with."""
-    return n_rows <= _MOST_FEW_ROWS and max(n_rows, _LEAST_TERMS_OF_FEW_ROWS) < n_terms <= MAX_TERMS + 1
+    return n_rows <= _MOST_FEW_ROWS and max(n_rows, _LEAST_TERMS_OF_FEW_ROWS) < n_terms <= _MOST_FEW_CELLS / n_rows
 
 
 @dataclass(eq=False, slots=True)
@@ -93,8 +94,8 @@ class Sums:
         """The same rows' sums in another basis."""
         old = self.basis
         if not is_wide(basis) and self.gram is not None:
-            matrix = transfer_matrix(basis, old, self.low, self.high)
-            return Sums.of(basis, self.n_rows, self.low, self.high, matrix @ self.gram @ matrix.T)
+            moved = transfer(basis, old, self.low, self.high)
+            return Sums.of(basis, self.n_rows, self.low, self.high, moved(moved(self.gram).T))
         linear, squares = np.zeros((2, basis.size + 1))
         linear[0] = squares[0] = self.weight
         places, old_places = shared_indicators(basis, old)
@@ -113,7 +114,7 @@ class Sums:
         if self.gram is not None and other.gram is not None:
             return Sums.of(self.basis, n_rows, low, high, self.gram + other.gram)
         linear, squares = self.linear + other.linear, self.squares + other.squares
-        return replace(self, n_rows=n_rows, low=low, high=high, linear=linear, squares=squares, gram=None)
+        return Sums(self.basis, n_rows, low, high, linear, squares, None)
 
 
 class FewRowSums(Sums):
@@ -124,14 +125,11 @@ class FewRowSums(Sums):
         self.linear, self.squares = root.dot(root[0]), np.einsum("ij,ij->i", root, root)
 
     @cached_property
-    def gram(self) -> Array:  # type: ignore[override]
-        return gram_of(self.root)
+    def gram(self) -> Array | None:  # type: ignore[override]
+        return gram_of(self.root) if self.has_gram else None
 
     def on(self, basis: Basis) -> Sums:
-        if is_wide(basis):
-            return super().on(basis)
-        root = transfer_matrix(basis, self.basis, self.low, self.high) @ self.root
-        return FewRowSums(basis, self.low, self.high, root)
+        return FewRowSums(basis, self.low, self.high, transfer(basis, self.basis, self.low, self.high)(self.root))
 
     def plus(self, other: Sums) -> Sums:
         if isinstance(other, FewRowSums) and are_few(self.n_rows + other.n_rows, self.basis.size):
@@ -141,7 +139,7 @@ class FewRowSums(Sums):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """No row is pickled."""
-        return Sums.of, (self.basis, self.n_rows, self.low, self.high, self.gram)
+        return Sums, (self.basis, self.n_rows, self.low, self.high, self.linear, self.squares, self.gram)
 
 
 def merge(first: Sums, second: Sums, centred: bool) -> Sums:

@@ -2,6 +2,7 @@
 
 import decimal
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
 
@@ -19,19 +20,33 @@ _to_decimal = np.frompyfunc(decimal.Decimal, 1, 1)
 _MOST_EXACT_PAIRS = 200_000
 
 
-def transfer_matrix(new: Basis, old: Basis, low: Array, high: Array) -> Array:
-    """The matrix that gives the terms and target of `new` from those of `old`, on rows in this range."""
-    matrix = np.zeros((new.size + 1, old.size + 1))
+def transfer(new: Basis, old: Basis, low: Array, high: Array) -> Callable[[Array], Array]:
+    """What gives the terms and target of `new`, one in each row, from those of `old`, on rows in this range."""
     stretch, offset = _affine(new, old)
-    if new.is_curved or old.is_curved:
-        rows, columns, values = _entries(new, old, old_range=(low, high))
-        matrix[rows, columns] = values
-    else:
-        rows = np.arange(1, new.n_polynomial)
-        matrix[0, 0], matrix[rows, rows], matrix[1 : new.n_polynomial, 0] = 1.0, stretch[:-1], offset[:-1]
-    if old.size > old.n_polynomial:
-        matrix[shared_indicators(new, old)] = 1.0
-    matrix[-1, -1], matrix[-1, 0] = stretch[-1], offset[-1]
+    is_curved = new.is_curved or old.is_curved
+    matrix = polynomial_transfer(new, old, low, high) if is_curved else None
+    places, old_places = shared_indicators(new, old) if old.size > old.n_polynomial else (None, None)
+    stretches, offsets, columns = stretch[:-1, None], offset[:-1, None], slice(1, new.n_polynomial)
+
+    def moved(values: Array) -> Array:
+        result = np.zeros((new.size + 1, values.shape[1]))
+        result[0], result[-1] = values[0], stretch[-1] * values[-1] + offset[-1] * values[0]
+        if matrix is not None:
+            result[: new.n_polynomial] = matrix @ values[: old.n_polynomial]
+        else:
+            np.add(values[columns] * stretches, offsets * values[0], out=result[columns])
+        if places is not None:
+            result[places] = values[old_places]
+        return result
+
+    return moved
+
+
+def polynomial_transfer(new: Basis, old: Basis, low: Array, high: Array) -> Array:
+    """The same for the polynomials alone, as a matrix."""
+    matrix = np.zeros((new.n_polynomial, old.n_polynomial))
+    rows, columns, values = _entries(new, old, old_range=(low, high))
+    matrix[rows, columns] = values
     return matrix
 
 

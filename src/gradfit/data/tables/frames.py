@@ -4,7 +4,7 @@ import datetime
 import decimal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 HEAD_ROWS = 10_000
 # Chunks of a Polars frame are joined up to this length, since each block has a fixed cost.
 SHORTEST_RUN = 16_384
+_MOST_COPIED_ROWS, _MOST_COPIED_CELLS = 1000, 1 << 22
 
 
 def frame_table(data: Any) -> "FrameTable":
@@ -171,7 +172,17 @@ class PolarsTable(FrameTable):
         super().__init__(frame, frame.columns)
         self._dtypes = frame.dtypes
         self.numeric, self.categorical = polars_kinds(self._dtypes)
-        self._columns = frame.get_columns()
+
+    @cached_property
+    def _columns(self) -> "list[pl.Series]":
+        return self.frame.get_columns()  # type: ignore[no-any-return]
+
+    def matrix(self) -> Array | None:
+        """A copy, of a frame so short that taking each column apart would cost more."""
+        is_short = self.n_rows <= min(_MOST_COPIED_ROWS, _MOST_COPIED_CELLS / self.width)
+        if not (is_short and self._dtypes[0].is_float()) or len(set(map(type, self._dtypes))) > 1:
+            return None
+        return self.frame.to_numpy()  # type: ignore[no-any-return]
 
     def boundaries(self, wanted: Mapping[int, Hint] | None) -> Sequence[int]:
         ends: set[int] = set()
