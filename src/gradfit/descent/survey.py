@@ -14,7 +14,7 @@ from gradfit.maths import sums as summing
 from gradfit.maths.basis import Basis, basis_for
 from gradfit.maths.sums import FewRowSums, Sums, are_few
 from gradfit.maths.terms import MAX_TERMS, check_size, count_terms, polynomial_terms
-from gradfit.maths.transfer import polynomial_transfer
+from gradfit.maths.transfer import transfer_matrix
 from gradfit.maths.types import EPSILON, Array
 
 SAMPLE_ROWS = 5000
@@ -126,9 +126,8 @@ class Surveyor:
         if not (np.isfinite(sums.squares).all() and (abs(np.log2(better.scale / basis.scale)) < 200).all()):
             return False
         if basis.is_curved:
-            sizes = np.sqrt(sums.squares[: basis.n_polynomial] / sums.weight)
-            growth = abs(polynomial_transfer(better, basis, sums.low, sums.high)) @ sizes
-            return bool(growth.max() ** 2 < _MOST_MAGNIFICATION)
+            growth = abs(transfer_matrix(better, basis, sums.low, sums.high)) @ np.sqrt(sums.squares / sums.weight)
+            return bool(growth[: basis.n_polynomial].max() ** 2 < _MOST_MAGNIFICATION)
         if not self.centred:
             return True
         means, squares = (

@@ -13,7 +13,7 @@ from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.factors import inverse_root
 from gradfit.maths.sums import gram_of, weighted_rows
-from gradfit.maths.types import EPSILON, Array
+from gradfit.maths.types import EPSILON, Array, norm
 
 # A sum's rounding, as a share of its terms' size: mostly 1 or 2 EPSILON, and up to 8 where values repeat.
 SUM_ROUNDING = 8 * EPSILON
@@ -25,6 +25,8 @@ _POLISHABLE = 1e-3
 _LEAST_LEANING = 1e-6
 # However coarse the inputs, a direction in which they vary this much is real.
 _MOST_INPUT_NOISE = 1e-3
+# Up to this many terms, taking a tiny table apart is as quick as any shortcut.
+_QUICK_SVD = 24
 
 
 @dataclass(eq=False, slots=True)
@@ -64,17 +66,37 @@ def whiten(problem: Problem) -> Whitening:
                 return _polished(rough, _sums_again(problem, rotation))
     if problem.rows is None:
         return _from_sums_alone(problem, gram, moment, rounding, noise)
+    if sums.n_rows >= size and (size > _QUICK_SVD or not is_tiny):
+        curvatures, directions = np.linalg.eigh(gram)
+        if plainly := _if_plainly_dependent(problem, curvatures, directions, moment, rounding, noise):
+            return plainly
     if is_tiny or sums.n_rows <= 2 * size:
         root = problem.rows.reduce(partial(_weighted_rows, scaled.basis), _side_by_side)
         return _from_rows(problem, *scaled.row_equations(root, sums.weight), noise)
     # Whiten with what the sums can tell, and sum again: the flat directions then have digits of their own.
-    curvatures, directions = np.linalg.eigh(gram)
     widths = np.sqrt(np.maximum(curvatures, rounding))
     again = _sums_again(problem, directions / widths)
     curvatures, turns = np.linalg.eigh(again[:-1, :-1])
     lengths = np.sqrt(np.maximum(curvatures, EPSILON))
     root = (turns * lengths).T @ (directions * widths).T
     return _from_root(problem, root, again[-1, :-1] @ turns / lengths, noise)
+
+
+def _if_plainly_dependent(
+    problem: Problem, curvatures: Array, directions: Array, moment: Array, rounding: float, noise: Array
+) -> Whitening | None:
+    """Where each direction is either flat or far from it, the rows need only confirm the flat ones."""
+    real = curvatures > 1e12 * rounding
+    flat = directions[:, ~real]
+    if not (real.any() and flat.size) or curvatures[~real].max() > 1e-11:
+        return None
+    left = np.sqrt(_sums_again(problem, flat).diagonal()[:-1])
+    if norm(left) > noise[abs(flat).max(axis=1) > _LEAST_LEANING].min() or curvatures[real][0] < noise.dot(noise):
+        return None
+    lengths, directions = np.concatenate([left, np.sqrt(curvatures[real])])[::-1], directions.T[::-1]
+    whitening = _on_directions(problem, lengths, directions, real[::-1], directions @ moment / (lengths + 1e-300))
+    whitening.contraction = rounding * whitening.flatness * curvatures[-1]
+    return whitening
 
 
 def _sums_again(problem: Problem, rotation: Array) -> Array:

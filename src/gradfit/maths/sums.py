@@ -8,7 +8,7 @@ import numpy as np
 
 from gradfit.maths.basis import Basis, basis_for
 from gradfit.maths.terms import MAX_TERMS, polynomial_terms
-from gradfit.maths.transfer import shared_indicators, transfer
+from gradfit.maths.transfer import shared_indicators, transfer_matrix
 from gradfit.maths.types import Array, dot
 
 # Past this many rows, conjugate gradients beat a row-by-row matrix.
@@ -94,8 +94,8 @@ class Sums:
         """The same rows' sums in another basis."""
         old = self.basis
         if not is_wide(basis) and self.gram is not None:
-            moved = transfer(basis, old, self.low, self.high)
-            return Sums.of(basis, self.n_rows, self.low, self.high, moved(moved(self.gram).T))
+            matrix = transfer_matrix(basis, old, self.low, self.high)
+            return Sums.of(basis, self.n_rows, self.low, self.high, matrix @ (matrix @ self.gram).T)
         linear, squares = np.zeros((2, basis.size + 1))
         linear[0] = squares[0] = self.weight
         places, old_places = shared_indicators(basis, old)
@@ -129,7 +129,8 @@ class FewRowSums(Sums):
         return gram_of(self.root) if self.has_gram else None
 
     def on(self, basis: Basis) -> Sums:
-        return FewRowSums(basis, self.low, self.high, transfer(basis, self.basis, self.low, self.high)(self.root))
+        root = transfer_matrix(basis, self.basis, self.low, self.high) @ self.root
+        return FewRowSums(basis, self.low, self.high, root)
 
     def plus(self, other: Sums) -> Sums:
         if isinstance(other, FewRowSums) and are_few(self.n_rows + other.n_rows, self.basis.size):

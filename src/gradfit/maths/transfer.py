@@ -2,9 +2,9 @@
 
 import decimal
 import math
-from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -18,35 +18,31 @@ _DIGITS = decimal.Context(prec=70)
 _to_decimal = np.frompyfunc(decimal.Decimal, 1, 1)
 # Past this many pairs of terms (degree 600 or so) raw coefficients overflow whatever the arithmetic.
 _MOST_EXACT_PAIRS = 200_000
+# Past this many terms, multiplying by the zeros of a transfer matrix soon takes longer than loading SciPy.
+_MOST_DENSE = 500
 
 
-def transfer(new: Basis, old: Basis, low: Array, high: Array) -> Callable[[Array], Array]:
-    """What gives the terms and target of `new`, one in each row, from those of `old`, on rows in this range."""
+def transfer_matrix(new: Basis, old: Basis, low: Array, high: Array) -> Any:
+    """The matrix that gives the terms and target of `new` from those of `old`, on rows in this range."""
     stretch, offset = _affine(new, old)
-    is_curved = new.is_curved or old.is_curved
-    matrix = polynomial_transfer(new, old, low, high) if is_curved else None
-    places, old_places = shared_indicators(new, old) if old.size > old.n_polynomial else (None, None)
-    stretches, offsets, columns = stretch[:-1, None], offset[:-1, None], slice(1, new.n_polynomial)
+    # Each is some rows, columns and values.
+    entries: list[tuple[Any, Any, Any]] = [(new.size, old.size, stretch[-1]), (new.size, 0, offset[-1])]
+    if new.is_curved or old.is_curved:
+        entries.append(_entries(new, old, old_range=(low, high)))
+    else:
+        rows = np.arange(1, new.n_polynomial)
+        entries += (0, 0, 1.0), (rows, rows, stretch[:-1]), (rows, 0, offset[:-1])
+    if old.size > old.n_polynomial:
+        entries.append((*shared_indicators(new, old), 1.0))
+    shape = new.size + 1, old.size + 1
+    if new.size > _MOST_DENSE:
+        from scipy.sparse import csr_array
 
-    def moved(values: Array) -> Array:
-        result = np.zeros((new.size + 1, values.shape[1]))
-        result[0], result[-1] = values[0], stretch[-1] * values[-1] + offset[-1] * values[0]
-        if matrix is not None:
-            result[: new.n_polynomial] = matrix @ values[: old.n_polynomial]
-        else:
-            np.add(values[columns] * stretches, offsets * values[0], out=result[columns])
-        if places is not None:
-            result[places] = values[old_places]
-        return result
-
-    return moved
-
-
-def polynomial_transfer(new: Basis, old: Basis, low: Array, high: Array) -> Array:
-    """The same for the polynomials alone, as a matrix."""
-    matrix = np.zeros((new.n_polynomial, old.n_polynomial))
-    rows, columns, values = _entries(new, old, old_range=(low, high))
-    matrix[rows, columns] = values
+        listed = np.concatenate([np.broadcast_arrays(*np.atleast_1d(*entry)) for entry in entries], axis=1)
+        return csr_array((listed[2], listed[:2].astype(np.intp)), shape)
+    matrix = np.zeros(shape)
+    for rows, columns, values in entries:
+        matrix[rows, columns] = values
     return matrix
 
 
