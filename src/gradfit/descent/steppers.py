@@ -64,13 +64,14 @@ def _epochs(problem: Problem, tuning: Tuning, coordinates: Coordinates, penalty:
     block = problem.rows.gather()
     epochs = Epochs(block, coordinates, problem.classes, tuning.optimizer, penalty.l2, batch_size)
     generator, n_rows = np.random.default_rng(problem.options.random_state), block.n_rows
-    n_batches, at_once = -(-n_rows // batch_size), max(_ROWS_AT_ONCE // max(n_rows, len(penalty.l2)), 1)
+    at_once = max(_ROWS_AT_ONCE // max(n_rows, len(penalty.l2)), 1)
+    moments = np.arange(0, epochs.n_batches, 1 << epochs.shift) / epochs.n_batches
 
     def drawn(done: int) -> tuple[Array, Array]:
-        """The order of the rows in each of the next epochs, and the rate for each of their batches."""
+        """The order of the rows in each of the next epochs, and the rates for their batches."""
         count = max(min(at_once, tuning.max_iter - done), 0)
-        orders, rates = np.empty((count, n_rows), np.int64), np.empty(count * n_batches)
-        orders[:], rates[:] = np.arange(n_rows), tuning.rate_at(done + np.arange(len(rates)) / n_batches)
+        orders, rates = np.empty((count, n_rows), np.int64), np.empty((count, len(moments)))
+        orders[:], rates[:] = np.arange(n_rows), tuning.rate_at(np.arange(done, done + count)[:, None] + moments)
         return generator.permuted(orders, axis=1, out=orders), rates
 
     coming: tuple[Array, Array] | None = None

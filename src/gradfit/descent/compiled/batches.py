@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from gradfit.data.block import Block
-from gradfit.descent.compiled.addresses import lines_of_a_row
+from gradfit.descent.compiled.addresses import lines_of_a_row, run_of
 from gradfit.descent.compiled.jit import inlined, kernel
 from gradfit.descent.compiled.kernels import softmax
 from gradfit.descent.compiled.lanes import WIDTH, load, splat, store, total
 from gradfit.descent.compiled.memory import prefetch, read_four
 from gradfit.descent.compiled.panel import Work, fill, lines, workspace
-from gradfit.descent.compiled.products import entries_of, entry, has_entries
+from gradfit.descent.compiled.products import entries_of, entry, has_entries, lane_of
 from gradfit.descent.compiled.table import Layout, Load, Table
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.rules import RULES
 from gradfit.maths.types import Array
 
-# The lines of `rows`: each term's mean and factor, then four rows in the walked coordinates.
-_MEAN, _FACTOR, _FIRST_ROW, _N_LINES = 0, 1, 2, 6
+# The lines of `rows`: each term's mean and factor, then a panel's rows in the walked coordinates.
+_MEAN, _FACTOR, _FIRST_ROW = range(3)
+_MOST_RATES = 128  # in an epoch: working out a rate takes a third as long as a step
 
 
 class Epochs:
@@ -29,30 +30,37 @@ class Epochs:
     def __init__(
         self, block: Block, coordinates: Coordinates, classes: tuple[Any, ...], rule: str, l2: Array, batch_size: int
     ) -> None:
-        self.layout = layout = Layout(block, coordinates.basis, Load(shuffled=True), classes)
+        self.layout = layout = Layout(block, coordinates.basis, Load(1, shuffled=True), classes)
         self.places = places = layout.places[coordinates.kept]
         self.run, self.batch_size, self.steps_taken = _epochs_kernel(rule), batch_size, 0
+        self.n_batches = -(-block.n_rows // batch_size)
+        self.shift = ((self.n_batches - 1) // _MOST_RATES).bit_length()
         n_free, n_classes = len(l2) // coordinates.size, len(classes)
-        memory = lines(5 * n_free + _N_LINES + 2 * n_classes, layout.width)
+        n_lines = _FIRST_ROW + (layout.table.height if not len(layout.table.places) else 1)
+        memory = lines(5 * n_free + n_lines + 2 * n_classes, layout.width)
         theta, gradient, m, v, strengths = memory[: 5 * n_free].reshape(5, n_free, -1)
-        rows, spares = memory[5 * n_free :][:_N_LINES], memory[5 * n_free + _N_LINES :]
+        rows, spares = memory[5 * n_free :][:n_lines], memory[5 * n_free + n_lines :]
         strengths[:, places] = l2.reshape(n_free, -1)
         rows[_MEAN][places], rows[_FACTOR][places] = coordinates.mean, coordinates.factor
         self.state, self.spares = (theta, gradient, m, v, strengths, rows), (spares[:n_classes], spares[n_classes:])
         self.target = (float(coordinates.target_mean), 1 / float(coordinates.target_spread))
-        self.work, self.requests = workspace(layout.table), lines_of_a_row(layout.runs)
+        in_place = [run_of(np.asarray(block.numbers))] if layout.table.in_place.n_columns else []
+        self.work, self.requests = workspace(layout.table), lines_of_a_row(layout.runs + in_place)
         self.mean_weight = 1.0 if block.weights is None else float(block.weights.mean(dtype=np.float64))
 
     def __call__(self, theta: Array, orders: Array, rates: Array, momentum: float) -> Array:
-        """For each epoch's order of the rows, step once a batch, each at its own rate. Gives theta after each epoch."""
+        """For each epoch's order of the rows, step once a batch. Gives theta after each epoch.
+
+        An epoch's `rates` each serve for `1 << self.shift` batches.
+        """
         path = np.empty((len(orders) + 1, len(theta)))
         path[0] = theta
-        knobs = self.batch_size, self.steps_taken, momentum, self.mean_weight, self.layout.width
+        knobs = self.batch_size, self.shift, self.steps_taken, momentum, self.mean_weight, self.layout.width
         table, places = self.layout.table, self.places
         self.run(
             table, self.work, self.requests, orders, rates, self.state, self.spares, self.target, knobs, places, path
         )
-        self.steps_taken += len(rates)
+        self.steps_taken += len(orders) * self.n_batches
         return path[1:]
 
 
@@ -65,23 +73,25 @@ def _epochs_kernel(name: str) -> Callable[..., None]:
         target: Any, knobs: Any, places: Array, path: Array,
     ) -> None:  # fmt: skip
         theta, gradient, m, v, l2, rows = state
-        batch_size, t, beta, mean_weight, width = knobs
-        n_rows, batch, in_batch, slopes = orders.shape[1], 0, 0, spares[1]
+        batch_size, shift, t, beta, mean_weight, width = knobs
+        n_rows, in_batch, slopes = orders.shape[1], 0, spares[1]
         share = 1 / (mean_weight * batch_size)
         for index in range(path.shape[1]):
             theta[index // len(places), places[index % len(places)]] = path[0, index]
         for epoch in range(len(orders)):
+            batch = 0
             for first in range(0, n_rows, table.height):
                 count = min(table.height, n_rows - first)
                 for place in range(count):
                     work.listed[place] = orders[epoch, first + place]
                 fill(table, work, -1, count)
+                _scale_panel(table, work, count, width, rows)
                 for place in range(count):
                     # Shuffled rows come from all over memory, so each is asked for a whole panel ahead.
                     coming = orders[epoch, min(first + place + table.height, n_rows - 1)]
                     for request in range(len(requests)):
                         prefetch(requests[request, 0] + coming * requests[request, 1])
-                    line = _scale_row(table, work, place, width, rows)
+                    line = _with_entries(table, work, place, width, rows) if has_entries(table) else _FIRST_ROW + place
                     slope = _find_slopes(table, work.panel, place, width, rows, line, theta, target, spares)
                     in_batch += 1
                     if in_batch < batch_size and first + place + 1 < n_rows:
@@ -91,17 +101,17 @@ def _epochs_kernel(name: str) -> Callable[..., None]:
                                 store(gradient, k, j, load(gradient, k, j) + factor * load(rows, line, j))
                         continue
                     # A short last batch keeps the same weight for each row, or it would bias the answer.
-                    rate, portion = rates[batch], in_batch * share * mean_weight
-                    batch, in_batch = batch + 1, 0
+                    rate, portion = rates[epoch, batch >> shift], in_batch * share * mean_weight
+                    t, batch, in_batch = t + 1, batch + 1, 0
                     for k in range(len(theta)):
                         factor = _slope_of(k - len(theta), slope, slopes)
                         for j in range(0, width, WIDTH):
                             now, summed = load(theta, k, j), load(gradient, k, j) + factor * load(rows, line, j)
                             g = summed * share + load(l2, k, j) * now * portion
-                            new = rule(now, g, load(m, k, j), load(v, k, j), t + batch, rate, beta)
-                            store(theta, k, j, new[0])
-                            store(m, k, j, new[1])
+                            new = rule(now, g, load(m, k, j), load(v, k, j), t, rate, beta)
+                            store(m, k, j, new[1])  # first, so that a rule's unused memory is not written
                             store(v, k, j, new[2])
+                            store(theta, k, j, new[0])
                             store(gradient, k, j, splat(0.0))
             for index in range(path.shape[1]):
                 path[epoch + 1, index] = theta[index // len(places), places[index % len(places)]]
@@ -111,15 +121,30 @@ def _epochs_kernel(name: str) -> Callable[..., None]:
 
 
 @inlined
-def _scale_row(table: Table, work: Work, place: int, width: int, rows: Array) -> int:
-    """Put a row of the panel, with its indicators, in the walked coordinates. Returns its line among the `rows`."""
-    panel = work.panel
-    if not has_entries(table):
-        address, stride = np.int64(panel.ctypes.data) + 8 * place, panel.strides[0]
-        for j in range(0, width if place % 4 == 0 else 0, WIDTH):
+def _scale_panel(table: Table, work: Work, count: int, width: int, rows: Array) -> None:
+    """Put the panel's rows in the walked coordinates, unless they have entries."""
+    in_place, stride = table.in_place, work.panel.strides[0]
+    for place in range(count if in_place.n_columns else 0):
+        rows[_FIRST_ROW + place, 0] = rows[_FACTOR, 0]
+        for lane in range((in_place.n_columns - 1) // WIDTH * WIDTH, -1, -WIDTH):  # the last is right only in part
+            j = table.n_dense + min(lane, in_place.n_columns - WIDTH)
+            store(rows, _FIRST_ROW + place, j, _walked(lane_of(in_place, work.listed[place], lane), rows, j))
+    for place in range(0, 0 if in_place.n_columns or has_entries(table) else count, 4):
+        address = np.int64(work.panel.ctypes.data) + 8 * place
+        for j in range(0, width, WIDTH):
             for offset, terms in enumerate(read_four(address + j * stride, stride)):
-                store(rows, _FIRST_ROW + offset, j, (terms - load(rows, _MEAN, j)) * load(rows, _FACTOR, j))
-        return _FIRST_ROW + place % 4
+                store(rows, _FIRST_ROW + place + offset, j, _walked(terms, rows, j))
+
+
+@inlined
+def _walked(terms: Any, rows: Array, j: int) -> Any:
+    return (terms - load(rows, _MEAN, j)) * load(rows, _FACTOR, j)
+
+
+@inlined
+def _with_entries(table: Table, work: Work, place: int, width: int, rows: Array) -> int:
+    """The same for one row with its indicators or sparse values. Returns its line among the `rows`."""
+    panel = work.panel
     for j in range(width):
         rows[_FIRST_ROW, j] = ((panel[j, place] if j < table.n_dense else 0.0) - rows[_MEAN, j]) * rows[_FACTOR, j]
     begin, end = entries_of(table, work.listed[place])

@@ -38,7 +38,7 @@ def four_zeros() -> Any:
 
 
 @inlined
-def _lane_of(rows: InPlace, row: int, lane: int) -> Any:
+def lane_of(rows: InPlace, row: int, lane: int) -> Any:
     x = read(rows.address + row * rows.stride + 8 * min(lane, rows.n_columns - WIDTH), 8, SIDE_BY_SIDE)
     return (x - load(rows.frame, 0, lane)) * load(rows.frame, 1, lane)
 
@@ -46,10 +46,10 @@ def _lane_of(rows: InPlace, row: int, lane: int) -> Any:
 @inlined
 def _lane_of_four(rows: InPlace, row: int, last: int, lane: int) -> Any:
     return (
-        _lane_of(rows, row, lane),
-        _lane_of(rows, min(row + 1, last), lane),
-        _lane_of(rows, min(row + 2, last), lane),
-        _lane_of(rows, min(row + 3, last), lane),
+        lane_of(rows, row, lane),
+        lane_of(rows, min(row + 1, last), lane),
+        lane_of(rows, min(row + 2, last), lane),
+        lane_of(rows, min(row + 3, last), lane),
     )
 
 
@@ -164,7 +164,7 @@ def add_dense_gradient(table: Table, work: Work, first: int, count: int, slopes:
                 slopes[k, row] * a + slopes[k, row + 1] * b + slopes[k, row + 2] * c + slopes[k, row + 3] * d
             )
         for row in range(count // 4 * 4, count):
-            part = part + slopes[k, row] * _lane_of(rows, first + row, lane)
+            part = part + slopes[k, row] * lane_of(rows, first + row, lane)
         place = table.n_dense + min(lane, rows.n_columns - WIDTH)
         store(out, k, place, load(out, k, place) + part)
 

@@ -83,7 +83,7 @@ class Layout:
         self.runs = [*runs_of(self.arrays[:-2]), run_of(self.arrays[-2]), run_of(self.arrays[-1])]
         n_terms = basis.n_polynomial - n_in_place
         fours = n_terms // 4 + 1
-        height = 32 if load.shuffled else _height(4 * fours, n_in_place)
+        height = (32 if basis.size < 100 else 16) if load.shuffled else _height(4 * fours, n_in_place)
         later_sweeps = (
             len(basis.terms.recipe) + fours * (load.scores + load.gradients) + load.matrices * fours * (fours + 1) // 2
         )
