@@ -17,9 +17,9 @@ from gradfit.maths.types import Array, norm
 
 TOL = 1e-8
 # A guessed curvature is kept while, within so many steps, their length falls to this share.
-_FROM_SUBSAMPLE, _FROM_PRIOR = (1, 0.3), (5, 0.2)
-# From this many multiplications, measuring and inverting the curvature takes as long as several L-BFGS steps.
-_DEAR_CURVATURE = 1e7
+_FROM_SUBSAMPLE = 1, 0.3
+# From this many coefficients and multiplications, measuring and inverting the curvature takes several L-BFGS steps.
+_SEVERAL, _DEAR_CURVATURE = 25, 2.5e6
 # Past this, the columns are correlated enough to be whitened before any step is taken.
 _CORRELATED = 1e3
 
@@ -89,18 +89,19 @@ class _Descent:
         prior, prior_cost = _prior(problem)
         if self.objective.few_rows:
             return prior
-        subsample = Subsample.of(problem, self.penalty)
         size = len(prior)
-        may_guess = self.runs_to_the_end and size >= MANY and problem.is_one_block and not problem.is_wide
+        may_guess = self.runs_to_the_end and problem.is_one_block and not problem.is_wide
+        is_dear = may_guess and size >= _SEVERAL and size**2 * (problem.sums.n_rows + 10 * size) > _DEAR_CURVATURE
+        subsample = None if is_dear and self.objective.is_small else Subsample.of(problem, self.penalty)
         if subsample is not None:
             guess = self._walked(subsample.optimum(prior))
-            if may_guess:
+            if may_guess and size >= MANY:
                 self._guess_curvature(subsample.curvature(), _FROM_SUBSAMPLE)
             if self.objective(guess)[0] < prior_cost:
                 return guess
             self._stop_guessing()
-        elif may_guess and size**2 * (problem.sums.n_rows + 10 * size) > _DEAR_CURVATURE:
-            self._guess_curvature(prior_curvature(problem, self.penalty), _FROM_PRIOR)
+        elif is_dear:  # the dearer the true curvature, the longer a guess is borne with
+            self._guess_curvature(prior_curvature(problem, self.penalty), (max(5, size // 25), 0.2))
         return self._walked(prior)
 
     def _guess_curvature(self, hessian: Array, patience: tuple[int, float]) -> None:
