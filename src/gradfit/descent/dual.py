@@ -70,8 +70,9 @@ class RowCurvature(MatrixCurvature):
         return float(np.einsum("ij,ij", self.few.rows, self.few.rows) + self.few.l2.max())
 
     def times(self, vector: Array) -> Array:
-        rows, used = self.few.rows, vector.nonzero()[0]
-        scores = rows[:, used].dot(vector[used]) if 20 * len(used) < len(vector) else rows.dot(vector)
+        rows = self.few.rows
+        is_sparse = rows.size > 100_000 and 20 * len(used := vector.nonzero()[0]) < len(vector)
+        scores = rows[:, used].dot(vector[used]) if is_sparse else rows.dot(vector)
         product: Array = (scores if self.bends is None else scores * self.bends).dot(rows) + self.few.l2 * vector
         return product
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from gradfit.maths.types import Array, norm
 
-_LEAF = 24
+_LEAF = 32
 
 
 def inverse_root(matrix: Array) -> tuple[Array, Array, float]:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from numbers import Integral
 
 from gradfit.data.tables.table import Table
@@ -27,15 +28,17 @@ class Finder:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._exact = _index(table.names)
-        self._folded: dict[str, list[int]] | None = None
+
+    @cached_property
+    def _exact(self) -> dict[str, list[int]]:
+        return _index(self._table.names)
+
+    @cached_property
+    def _folded(self) -> dict[str, list[int]]:
+        return _index(map(fold, self._table.names))
 
     def matches(self, name: str) -> list[int]:
-        if name in self._exact:
-            return self._exact[name]
-        if self._folded is None:
-            self._folded = _index(map(fold, self._table.names))
-        return self._folded.get(fold(name), [])
+        return self._exact.get(name) or self._folded.get(fold(name), [])
 
     def one(self, name: object) -> int:
         table = self._table

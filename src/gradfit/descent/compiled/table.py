@@ -14,7 +14,7 @@ from gradfit.maths.types import Array
 
 _ZERO, _ONE = np.broadcast_to(0.0, 1), np.broadcast_to(1.0, 1)
 # The rows in a panel of at most so many lines.
-_HEIGHTS = ((4, 512), (8, 256), (32, 128), (320, 192), (600, 128))
+_HEIGHTS = ((4, 512), (8, 256), (12, 192), (16, 160), (32, 128), (320, 192), (600, 128))
 
 
 class Load(NamedTuple):
