@@ -80,7 +80,7 @@ class Block:
         numbers = self.numbers
         return Block(
             len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows),
-            _rows_of(numbers, rows) if isinstance(numbers, np.ndarray) else [column[rows] for column in numbers],
+            _rows_of(numbers, rows) if isinstance(numbers, np.ndarray) else _rows_of_each(numbers, rows),
             tuple(category[rows] for category in self.categories),
             None if self.sparse is None else self.sparse[rows],
             None if self.target is None else self.target[rows],
@@ -110,6 +110,10 @@ def _rows_of(matrix: Array, rows: slice | Array) -> Array:
     if isinstance(rows, slice) or rows.dtype == bool or not matrix.flags.forc:
         return matrix[rows]
     return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix.T.take(rows, axis=1).T
+
+
+def _rows_of_each(columns: Sequence[Array], rows: slice | Array) -> list[Array]:
+    return [column[rows] if isinstance(rows, slice) else _rows_of(column, rows) for column in columns]
 
 
 def check_weights(weights: Array, name: str, start: int = 0) -> float:

@@ -13,11 +13,14 @@ from gradfit.maths.types import Array
 SMALL_CELLS = 1 << 19
 # Parsing a file dwarfs NumPy's sums unless there are many more terms than columns.
 _PARSED_EXPANSION = 4
+# After this many products in NumPy, a file has cost as much as loading Numba does, and may have as many to come.
+_PARSED_PRODUCTS = 1e10
 
 
 def _engine(block: Block, basis: Basis, once: bool = True) -> Any:
     cells = block.n_rows * (basis.size + 1)
-    if cells < SMALL_CELLS or (once and block.parsed and cells < _PARSED_EXPANSION * block.n_cells):
+    is_light = cells < _PARSED_EXPANSION * block.n_cells and block.start * basis.size**2 < _PARSED_PRODUCTS
+    if cells < SMALL_CELLS or (once and block.parsed and is_light):
         return plain
     from gradfit.descent.compiled import passes
 

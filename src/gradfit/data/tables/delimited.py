@@ -16,6 +16,9 @@ from gradfit.data.tables.options import SEPARATORS
 from gradfit.data.tables.table import Hint
 from gradfit.errors import DataError
 
+# A wide table shows its layout in fewer rows.
+_LEAST_RECORDS, _SAMPLE_CELLS = 200, 20_000
+
 
 def count_byte(data: bytes, character: str) -> int:
     """As `bytes.count`, several times faster."""
@@ -35,7 +38,7 @@ def records(text: str, separator: str, first_line: int = 1, label: str | None = 
         for cells in reader:
             if separator == " " and cells and re.match(COMMENT, cells[0]):
                 cells[:2] = [" ".join(cells[:2])]
-            yield Record(line, first_line + reader.line_num - 1, [cell.strip() for cell in cells])
+            yield Record(line, first_line + reader.line_num - 1, list(map(str.strip, cells)))
             line = first_line + reader.line_num
     except csv.Error as error:
         if label is not None:
@@ -46,8 +49,25 @@ def records(text: str, separator: str, first_line: int = 1, label: str | None = 
             ) from None
 
 
-def find_separator(text: str, expected: Sequence[str]) -> str:
+class Opening:
+    """The first lines of a text, split by each separator at most once."""
+
+    def __init__(self, text: str, first_line: int) -> None:
+        self.text, self._first_line = text, first_line
+        self._samples: dict[str, list[Record]] = {}
+
+    def sample(self, separator: str) -> list[Record]:
+        if separator not in self._samples:
+            found = records(self.text, separator, self._first_line)
+            sample = self._samples[separator] = list(islice(found, _LEAST_RECORDS))
+            width = max((len(record.cells) for record in sample), default=0)
+            sample += islice(found, max(min(_SAMPLE_CELLS // (width or 1), SAMPLE_RECORDS) - len(sample), 0))
+        return self._samples[separator]
+
+
+def find_separator(opening: Opening, expected: Sequence[str]) -> str:
     """The separator that gives the most rows the same number of fields; of equals, the rarest in prose."""
+    text = opening.text
     top, second, *_ = (*text.split("\n", 2), "")
     if is_value(second) and list(map(fold, expected)) == [fold(top)]:
         return ";" if "," in text and '"' not in text else ","  # one column, so its commas and spaces divide nothing
@@ -55,8 +75,7 @@ def find_separator(text: str, expected: Sequence[str]) -> str:
     for separator in SEPARATORS.values():
         if separator not in text and (separator != " " or "\t" not in text):
             continue
-        sample = islice(records(text, separator), SAMPLE_RECORDS)
-        rows = [record.cells for record in sample if record.extent and not record.is_comment]
+        rows = [record.cells for record in opening.sample(separator) if record.extent and not record.is_comment]
         body = rows[len(rows) // 2 :]
         if not body or (width := commonest(map(len, body))) == 1:
             continue
@@ -163,6 +182,8 @@ def _as_text(table: GridTable, separator: str, data: bytes, first_line: int) -> 
     if frame is None or frame.height - 1 != count_byte(data, "\n") or not _fits(table, separator, frame[1:]):
         return None
     frame = frame[1:]
+    if holds_only_data(table, frame):
+        return GridChunk(table, frame, first_line.__add__)
     lines = np.arange(first_line, first_line + frame.height)
     if width > 1 and (blank := empty_rows(frame)).any():
         # A row of bare separators is a row of the table, and a blank line is not.

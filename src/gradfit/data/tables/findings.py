@@ -111,13 +111,14 @@ def check_not_numbers(name: str, head: Evidence, spellings: dict[str, int]) -> N
         return
     import polars as pl
 
-    whole = Evidence()
+    numbers: set[float] = set()
+    whole = Evidence(numbers=numbers)
     for spelling, number in zip(spellings, parse(pl.Series(list(spellings)), Rule(decimal="point")), strict=True):
         whole.counts["present"] += spellings[spelling]
         if np.isnan(number):
             whole.words.add(fold(spelling))
         else:
             whole.counts["number"] += spellings[spelling]
-            whole.numbers.add(number)
+            numbers.add(number)
     if form_of(whole) == "number":
         raise stray_word(f"Column {name!r} has {head.first_word}", "a number")

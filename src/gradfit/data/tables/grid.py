@@ -23,7 +23,8 @@ class GridTable(Table):
     def __init__(self, label: str, layout: Layout, sample: Sequence[Record], reading: ReadOptions) -> None:
         self.label, self.layout = label, layout
         rows = [record.cells for record in sample if record.line > layout.lines_above]
-        labels = [cell for cells in rows for cell in cells[layout.fields[0] :][:1]]
+        first = layout.fields[0]
+        labels = [cells[first] for cells in rows if len(cells) > first]
         self.summary_label = None if reading.totals == "keep" else summary_label(labels)
         self.names, self.named, self.unnamed = layout.names, layout.named, layout.unnamed
         self.notes = list(layout.notes)
@@ -54,6 +55,8 @@ class GridChunk(Chunk):
 def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
     first = frame.get_column(str(table.layout.fields[0]))
     marks = "|".join(filter(None, [_REMARK, table.summary_label]))
+    if not first.has_nulls() and not (first.dtype == pl.String and first.str.contains(rf"^(#|\s*$)|{marks}").any()):
+        return True  # the usual case, in one look
     if first.dtype == pl.String and (first.str.contains(marks).any() or _lone_remarks(table, frame, first).any()):
         return False
     return not empty_rows(frame).any()

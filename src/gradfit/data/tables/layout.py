@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from gradfit.data.tables.markers import Markers
@@ -16,6 +16,8 @@ SAMPLE_RECORDS = 1000
 MAX_COLUMNS = 20_000
 COMMENT = r"#[\s#]|#$|//(\s|$)|```|~~~"
 
+_opens_comment = re.compile(COMMENT).match
+_is_dashes = re.compile(r"(:?[-=]{2,}[-=+:]*|:-:?|-:)?").fullmatch
 # Loose on purpose: it tells data from names, and reads nothing.
 _VALUE = re.compile(r"\W*\d[\d\W年月日]*((e|t)[\d\W]*\dz?|[ap]m)?|true|false|[+-]?inf(inity)?", re.IGNORECASE)
 UNIT = re.compile(
@@ -33,19 +35,20 @@ class Record(NamedTuple):
     @property
     def extent(self) -> int:
         """The number of fields up to the last that holds something."""
-        return next((i for i in range(len(self.cells), 0, -1) if self.cells[i - 1]), 0)
+        cells = self.cells
+        return len(cells) if cells and cells[-1] else next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
 
     @property
     def is_rule(self) -> bool:
         """A line drawn under the header, as in Markdown or by a database."""
-        return self.extent > 0 and all(re.fullmatch(r"(:?[-=]{2,}[-=+:]*|:-:?|-:)?", cell) for cell in self.cells)
+        return all(map(_is_dashes, self.cells)) and self.extent > 0
 
     @property
     def is_comment(self) -> bool:
         first = self.cells[0]
         if first == "#":  # a column of row numbers is often called that
             return self.extent == 1
-        return bool(re.match(COMMENT, first)) or (first.startswith("#") and len(self.cells) == 1)
+        return bool(_opens_comment(first)) or (len(self.cells) == 1 and first.startswith("#"))
 
 
 @dataclass(frozen=True)
@@ -112,16 +115,21 @@ class _Search:
         self.body = rows[len(rows) // 2 :][:50]
         self.span = commonest(_filled(record) for record in self.body)
         self.length = commonest(len(record.cells) for record in self.body)
-        votes: Counter[int] = Counter()
-        for record in self.body:
-            for field, cell in enumerate(record.cells):
-                votes[field] += 0 if self.markers.hides_number(cell) else 1 if is_value(cell) else -1
-        self.valued = [field for field, vote in votes.items() if vote > 0]
+        columns = zip_longest(*(record.cells for record in self.body), fillvalue="")
+        self.valued = {field for field, cells in enumerate(columns) if self._are_mostly_values(cells)}
         self.first_data = next((i for i, record in enumerate(rows) if self._is_data(record)), len(rows) - 1)
+
+    def _are_mostly_values(self, cells: Sequence[str]) -> bool:
+        votes = 0
+        for left, cell in zip(range(len(cells), 0, -1), cells, strict=True):
+            if abs(votes) > left:
+                break
+            votes += 0 if self.markers.hides_number(cell) else 1 if is_value(cell) else -1
+        return votes > 0
 
     def _split(self, record: Record) -> tuple[list[str], list[str]]:
         """The values and the words that a record has where values belong."""
-        cells = [record.cells[field] for field in self.valued if field < len(record.cells)]
+        cells = [cell for field, cell in enumerate(record.cells) if field in self.valued]
         cells = [cell for cell in cells if not self.markers.hides_number(cell)]
         return [cell for cell in cells if is_value(cell)], [cell for cell in cells if not is_value(cell)]
 
@@ -215,7 +223,7 @@ class _Search:
 
 
 def _filled(record: Record) -> int:
-    return sum(map(bool, record.cells))
+    return len(record.cells) - record.cells.count("")
 
 
 def _columns(
@@ -223,7 +231,7 @@ def _columns(
 ) -> tuple[list[str], list[int], int]:
     """The names, the field of each, and the number of fields in a row."""
     length = commonest(len(record.cells) for record in data) if data else 0
-    used = {field for record in data for field, cell in enumerate(record.cells[:length]) if cell}
+    used = {field for field in range(length) if any(any(record.cells[field : field + 1]) for record in data)}
     if header is None:
         fields = list(range(min(used, default=0), max(used, default=0) + 1))
         return [""] * len(fields), fields, length

@@ -218,10 +218,13 @@ def load_all(tables: Sequence[Table], plan: Plan, scan: bool, skip: int = 0) -> 
 
 def _ahead(jobs: Iterator[Callable[[], T]]) -> Iterator[T]:
     """The results in order, with the next ones being worked out while the caller is busy."""
+    if len(first := list(islice(jobs, 2))) < 2:
+        yield from (job() for job in first)
+        return
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(2, "gradfit-reader") as pool:
-        pending = deque(map(pool.submit, islice(jobs, 2)))
+        pending = deque(pool.submit(first.pop(0)) for _ in range(2))
         while pending:
             pending.extend(map(pool.submit, islice(jobs, 1)))
             yield pending.popleft().result()

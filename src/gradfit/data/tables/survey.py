@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from gradfit.data.source import T
 from gradfit.data.tables.cells import TRUTHS, as_words
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import fold
-from gradfit.data.tables.table import Chunk, Words
+from gradfit.data.tables.table import Cells, Chunk, Words
 from gradfit.maths.types import Array
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Evidence:
     units: Counter[str] = field(default_factory=Counter)
     # The different cells that are neither numbers nor dates, and the different numbers, up to the limit on levels.
     words: set[str] = field(default_factory=set)
-    numbers: set[float] = field(default_factory=set)
+    numbers: Collection[float] = ()  # may repeat in a column of nothing else, where their count decides nothing
     # The first cell that could be read two ways, and its place, for ",", "." and "date".
     doubts: dict[str, tuple[str, str]] = field(default_factory=dict)
     # How the column runs, if it holds whole numbers that all differ: "closely" or "loosely".
@@ -46,7 +46,7 @@ class Evidence:
             self.counts + later.counts,
             self.units + later.units,
             _some(self.words | later.words),
-            _some(self.numbers | later.numbers),
+            _some({*self.numbers, *later.numbers}),
             later.doubts | self.doubts,
             self.counts_rows,
             self.is_text,
@@ -59,15 +59,18 @@ def _some(values: Iterable[T]) -> set[T]:
 
 
 def survey(chunk: Chunk, positions: Sequence[int], markers: Markers) -> list[Evidence]:
-    return [_examine(chunk, position, markers) for position in positions]
+    columns = {position: chunk.column(position) for position in positions}
+    texts = {position: cells for position, cells in columns.items() if not isinstance(cells, np.ndarray | Words)}
+    bare = dict(_bare_numbers(chunk, texts)) if texts else {}
+    return [bare.get(position) or _examine(chunk, columns[position], position, markers) for position in positions]
 
 
 def add_surveys(first: list[Evidence], second: list[Evidence]) -> list[Evidence]:
     return [one + other for one, other in zip(first, second, strict=True)]
 
 
-def _examine(chunk: Chunk, position: int, markers: Markers) -> Evidence:
-    cells, evidence = chunk.column(position), Evidence()
+def _examine(chunk: Chunk, cells: Cells, position: int, markers: Markers) -> Evidence:
+    evidence = Evidence()
     counts = evidence.counts
     if isinstance(cells, np.ndarray):
         present, evidence.is_text = cells[cells == cells], False
@@ -76,12 +79,6 @@ def _examine(chunk: Chunk, position: int, markers: Markers) -> Evidence:
         counts["float"] = cells.dtype.kind == "f" and len(present) == len(cells)
         evidence.counts_rows = _counting(present) if form == "number" and not position else ""
         return evidence
-    if not isinstance(cells, Words) and _are_bare_numbers(cells, evidence, position):
-        if not counts["point"] and (row := _first_grouped(cells)) is not None:
-            counts["grouped by point"] = int(cells.str.contains(".", literal=True).sum())
-            evidence.doubts["."] = cells[row], chunk.place(row)
-        return evidence
-
     words = as_words(cells)
     repeats = np.bincount(words.codes + 1, minlength=len(words.values) + 1)[1:]
     with_digits, is_word = [], np.zeros(len(words.values) + 1, bool)
@@ -109,25 +106,33 @@ def _examine(chunk: Chunk, position: int, markers: Markers) -> Evidence:
     return evidence
 
 
-def _are_bare_numbers(text: "pl.Series", evidence: Evidence, position: int) -> bool:
-    """The usual case, counted without a look at each value."""
+def _bare_numbers(chunk: Chunk, texts: "dict[int, pl.Series]") -> Iterator[tuple[int, Evidence]]:
+    """The usual case, counted without a look at each value, and for all the columns at once."""
+    import polars as pl
+
     from gradfit.data.tables.numbers import GROUPED_BY_POINT
 
-    numbers = text.cast(float, strict=False)
-    if numbers.null_count() > text.null_count() or not numbers.is_finite().all():
-        return False
-    evidence.counts["present"] = evidence.counts["number"] = text.count()
-    points = int(text.str.contains(".", literal=True).sum())
-    evidence.counts["point"] = points and points - int(text.str.contains(GROUPED_BY_POINT).sum())
-    present = numbers.drop_nulls().to_numpy()
-    evidence.numbers = set(present[:MAX_LEVELS].tolist())
-    evidence.counts_rows = "" if position else _counting(present)
-    return True
-
-
-def _first_grouped(text: "pl.Series") -> int | None:
-    rows = text.str.contains(".", literal=True).arg_true()
-    return rows[0] if len(rows) else None
+    text, shape = pl.concat(texts.values()), (len(texts), chunk.n_rows)
+    numbers = text.cast(float, strict=False).to_numpy().reshape(shape)
+    present = np.isfinite(numbers)
+    has_point = text.str.contains(".", literal=True).fill_null(False).to_numpy().reshape(shape)
+    with np.errstate(all="ignore"):
+        grouped = has_point & (abs(numbers) >= 1) & (abs(numbers) < 1000) & (numbers.round(3) == numbers)
+    if grouped.any():
+        grouped[grouped.copy()] = text.filter(grouped.ravel()).str.contains(GROUPED_BY_POINT).to_numpy()
+    counted = (among.sum(axis=1).tolist() for among in (present, has_point, grouped))
+    for line, (position, n_present, n_points, n_grouped) in enumerate(zip(texts, *counted, strict=True)):
+        if n_present + texts[position].null_count() < chunk.n_rows:
+            continue
+        values = numbers[line][present[line]]
+        counts = Counter(present=n_present, number=n_present, point=n_points - n_grouped)
+        evidence = Evidence(
+            counts, numbers=values[:MAX_LEVELS].copy(), counts_rows="" if position else _counting(values)
+        )
+        if n_points == n_grouped > 0:
+            counts["grouped by point"], row = n_grouped, int(grouped[line].argmax())
+            evidence.doubts["."] = texts[position][row], chunk.place(row)
+        yield position, evidence
 
 
 def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> dict[str, Array]:

@@ -17,9 +17,9 @@ from typing import IO, Any, NamedTuple
 
 import chardet
 
-from gradfit.data.tables.delimited import count_byte, decoded, find_separator, parse, records, undecodable
+from gradfit.data.tables.delimited import Opening, count_byte, decoded, find_separator, parse, undecodable
 from gradfit.data.tables.grid import GridTable
-from gradfit.data.tables.layout import SAMPLE_RECORDS, find_layout, is_value
+from gradfit.data.tables.layout import find_layout, is_value
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.table import Chunk, Hint, Piece, Table
 from gradfit.errors import DataError, printable
@@ -64,10 +64,11 @@ class TextTable(GridTable):
         if declared := re.match(r'"?sep=([^\w\n"]|\t)"?.*\n', text):  # Excel's way to name it
             self._separator = self._separator or declared[1]
             text, first_line = text[declared.end() :], first_line + 1
-        self._separator = self._separator or find_separator(text, expected)
+        opening = Opening(text, first_line)
+        self._separator = self._separator or find_separator(opening, expected)
         if self._separator == "," and _WIDE_COMMA in text:
-            text = self._with_ascii_commas(text)
-        sample = list(islice(records(text, self._separator, first_line), SAMPLE_RECORDS))
+            opening = Opening(self._with_ascii_commas(text), first_line)
+        sample = opening.sample(self._separator)
         super().__init__(label, find_layout(sample, label, reading, expected), sample, reading)
         self.semicolons = self._separator == ";"
         if not self._encoding.startswith("utf-8"):

@@ -26,7 +26,7 @@ def summary_label(labels: Sequence[str]) -> str:
         n_above -= 1
     above, below = labels[:n_above], [label for label in labels[n_above:] if label]
     # Average is also a grade, and Max a name.
-    if any(re.search(_label(_AVERAGE, _STATISTIC), label) for label in above):
+    if any(map(re.compile(_label(_AVERAGE, _STATISTIC)).match, above)):
         return _label(_TOTAL)
     if len(below) > len(set(below)) or not below:
         return _label(_TOTAL) if 2 * len(set(labels)) < len(labels) else _label(_TOTAL, _AVERAGE)
