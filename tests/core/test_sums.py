@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracles import classes, table
 
+import gradfit
 from gradfit.data.arrays import array_block, coded
 from gradfit.descent import plain
 from gradfit.descent.compiled import passes as compiled
@@ -143,3 +144,12 @@ def test_sliced_products_match_fractions(n_slices, accuracy):
     product = SlicedMatrix(matrix, n_slices).times(vector)
     true = exact(matrix.high, matrix.low) @ exact(vector.high, vector.low)
     assert max(abs(exact(product.high, product.low) - true)) < accuracy
+
+
+def test_a_file_of_many_blocks_leaves_a_full_and_even_sample(tmp_path, monkeypatch):
+    monkeypatch.setattr("gradfit.data.tables.text.PIECE_BYTES", 20_000)
+    path = tmp_path / "sorted.csv"
+    path.write_text("x,y\n" + "".join(f"{row},{row % 7}\n" for row in range(100_000)))
+    rows = gradfit.fit(path).sample.columns[0]
+    assert 4800 < len(rows) <= 5000
+    np.testing.assert_allclose(np.histogram(rows, 10, (0, 100_000))[0], 500, rtol=0.06)

@@ -1,6 +1,7 @@
 """The first pass: all that one reading of the rows can tell, in a form that merges."""
 
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from gradfit.data.block import MAX_LEVELS, Block, Coded, join
 from gradfit.descent import passes, plain
+from gradfit.descent.threads import quiet_blas
 from gradfit.errors import DataError, NotFiniteError
 from gradfit.maths import sums as summing
 from gradfit.maths.basis import Basis, basis_for
@@ -50,9 +52,12 @@ class Surveyor:
     def measure(self, block: Block) -> Survey:
         if self.degree > 1:  # even if every column turns out two-valued
             check_size(count_terms(len(block.columns), len(block.columns), self.degree), self.degree)
-        sample = sample_of(block)
+        # Far into a file, few of a block's rows can end up in the sample.
+        n_above = block.start if block.parsed else 0
+        sample = sample_of(block, block.n_rows / (n_above + block.n_rows))
+        sample.start = n_above
         with np.errstate(all="ignore"):
-            sums = self._sums(block, sample)
+            sums = self._sums(block, None if n_above else sample)
         return self._survey(block, sums, sample)
 
     def measure_in(self, block: Block, basis: Basis) -> Survey:
@@ -67,7 +72,8 @@ class Surveyor:
         return Survey(sums, _rounding(block), class_weights, block.tally, sample, least_weight)
 
     def merge(self, first: Survey, second: Survey) -> Survey:
-        sums = summing.merge(first.sums, second.sums, self.centred)
+        with quiet_blas if first.sums.n_rows * first.sums.basis.size >= passes.SMALL_CELLS else nullcontext():
+            sums = summing.merge(first.sums, second.sums, self.centred)
         class_weights = dict(first.class_weights)
         for label, weight in second.class_weights.items():
             class_weights[label] = class_weights.get(label, 0.0) + weight
@@ -75,8 +81,9 @@ class Surveyor:
             raise DataError(
                 f"A text column has more than {MAX_LEVELS:,} different values. Name the features without it."
             )
+        n_so_far = sums.n_rows + (0 if first.sample is None else first.sample.start)
         samples = [
-            sample_of(part.sample, part.sums.n_rows / sums.n_rows, copy=False)
+            sample_of(part.sample, part.sums.n_rows / n_so_far, copy=False)
             for part in (first, second)
             if part.sample is not None
         ]
@@ -91,15 +98,15 @@ class Surveyor:
             first.n_blocks + second.n_blocks,
         )
 
-    def _sums(self, block: Block, sample: Block) -> Sums:
-        """Guess the basis from the sample, so that finding the centres and ranges takes no pass."""
+    def _sums(self, block: Block, sample: Block | None) -> Sums:
+        """Guess the basis from a sample, so that finding the centres and ranges takes no pass."""
         n_columns, levels = len(block.columns), tuple(category.levels for category in block.categories)
         n_sparse = 0 if block.sparse is None else block.sparse.shape[1]
         most_terms = count_terms(n_columns, 0, self.degree) + sum(map(len, levels)) + n_sparse
         whole = block.n_rows * most_terms <= _WHOLE_CELLS or (
             are_few(block.n_rows, most_terms) and n_sparse <= MAX_TERMS
         )
-        few = block if whole else sample[:: 1 if self.degree > 1 else sample.n_rows // _GUESS_ROWS + 1]
+        few = block if whole else self._to_guess_from(block, sample)
         design = plain.raw_design(few)
         raw = design[1:]
         low, high = raw.min(axis=1), raw.max(axis=1)
@@ -120,6 +127,12 @@ class Surveyor:
         if self._serves(sums, better):
             return sums.on(better) if basis.is_curved else sums
         return _finite(passes.sums(block, better))
+
+    def _to_guess_from(self, block: Block, sample: Block | None) -> Block:
+        """Powers need the range, for which more rows must be seen than for the centre."""
+        if self.degree > 1:
+            return sample or sample_of(block)
+        return (sample or block)[:: (sample or block).n_rows // _GUESS_ROWS + 1]
 
     def _serves(self, sums: Sums, better: Basis) -> bool:
         basis = sums.basis

@@ -72,7 +72,8 @@ class ParquetTable(LazyTable):
 
 
 def _piece_rows(width: int) -> int:
-    return max(PIECE_CELLS // max(width, 4), 1)
+    """Each column of a piece has a fixed cost, so a wide table's pieces are twice as large."""
+    return max(PIECE_CELLS * (1 + (width > 64)) // max(width, 4), 1)
 
 
 class _Batch(Chunk):
