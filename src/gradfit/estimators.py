@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from gradfit.data import inputs
-from gradfit.data.arrays import open_arrays
+from gradfit.data.arrays import is_sparse_matrix, open_arrays
 from gradfit.data.source import Source
 from gradfit.data.tables.options import ReadOptions
 from gradfit.descent.settings import Options
@@ -27,6 +27,10 @@ _PARAMETERS = tuple(field.name for field in fields(Options))
 def _is_plain(values: Any, ndim: int, kinds: str = "fiub") -> bool:
     """Arrays that scikit-learn's checks would pass as they are, at more than the cost of a small fit."""
     return type(values) is np.ndarray and values.ndim == ndim and values.size > 0 and values.dtype.kind in kinds
+
+
+def _is_plain_sparse(X: Any) -> bool:
+    return is_sparse_matrix(X) and X.format == "csr" and X.ndim == 2 and min(X.shape) > 0 and X.dtype.kind == "f"
 
 
 def _is_frame(X: Any) -> bool:
@@ -87,14 +91,16 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         return checked_options(given | {"loss": self._loss})
 
     def _checked(self, X: Any, reset: bool) -> Any:
-        if _is_plain(X, 2) and not hasattr(self, "feature_names_in_"):
+        if (_is_plain(X, 2) or _is_plain_sparse(X)) and not hasattr(self, "feature_names_in_"):
             if reset:
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
                 return X
         if _is_frame(X) and min(X.shape):
-            if reset and (names := _plain_names(X)):
+            names, fitted = _plain_names(X), getattr(self, "feature_names_in_", None)
+            if reset and names:
                 self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
+            if names and (reset or (fitted is not None and names == fitted.tolist())):
                 return X
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)

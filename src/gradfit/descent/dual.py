@@ -77,7 +77,7 @@ class RowCurvature(MatrixCurvature):
         return product
 
     def _among(self, active: Array) -> MatrixCurvature:
-        if np.count_nonzero(active) > len(self.few.rows) and is_held(self.few.l2[active]):
+        if np.count_nonzero(active) > 1.5 * len(self.few.rows) and is_held(self.few.l2[active]):
             return RowCurvature(FewRows(self.few.rows[:, active], self.few.l2[active]), self.bends)
         return super()._among(active)
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from gradfit.data.block import Block
 from gradfit.descent import plain
 from gradfit.descent.question import Question, Totals
@@ -11,6 +13,7 @@ from gradfit.maths.types import Array
 
 # Under this many cells of design, NumPy is done long before Numba would have loaded.
 SMALL_CELLS = 1 << 19
+_CACHED_CELLS = 1 << 22
 # Parsing a file dwarfs NumPy's sums unless there are many more terms than columns.
 _PARSED_EXPANSION = 4
 # After this many products in NumPy, a file has cost as much as loading Numba does, and may have as many to come.
@@ -34,8 +37,18 @@ def sums(block: Block, basis: Basis) -> Sums:
 
 def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool]:
     """One row for each row of coefficients, and whether all are finite."""
-    result: tuple[Array, bool] = _engine(block, basis).scores(block, basis, coefficients)
+    engine = plain if _suits_blas(block, basis) else _engine(block, basis)
+    result: tuple[Array, bool] = engine.scores(block, basis, coefficients)
     return result
+
+
+def _suits_blas(block: Block, basis: Basis) -> bool:
+    """One product with the array as it lies beats a kernel, unless that is both long and narrow."""
+    numbers = block.numbers
+    if not isinstance(numbers, np.ndarray) or numbers.size < SMALL_CELLS or basis.size > basis.n_columns + 1:
+        return False
+    is_ready = numbers.dtype == np.float64 and numbers.flags.forc and plain.is_near_zero(basis)
+    return is_ready and (numbers.size < _CACHED_CELLS or basis.n_columns >= 64)
 
 
 def totals(question: Question, block: Block) -> Totals:

@@ -97,20 +97,31 @@ def sums_of(block: Block, basis: Basis, raw: Array, low: Array, high: Array) -> 
 
 def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool]:
     """One row for each row of coefficients, and whether all are finite."""
-    numbers = block.numbers
-    if isinstance(numbers, np.ndarray) and basis.size == basis.n_columns + 1 > 1 and _is_near_zero(basis):
-        slopes = coefficients[:, 1:] * basis.scale[:-1]
-        parts = [slopes.dot(numbers.T)]
-        parts[0] += coefficients[:, :1] - slopes.dot(basis.center[:-1, None])
-    else:
+    if basis.is_curved or not is_near_zero(basis):
         parts = [coefficients.dot(design(piece, basis)[:-1]) for piece in pieces(block, basis)]
-    result = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        result = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+    else:
+        result = _line_scores(block, basis, coefficients)
     return result, bool(np.isfinite(result).all())
 
 
-def _is_near_zero(basis: Basis) -> bool:
+def is_near_zero(basis: Basis) -> bool:
     """Whether the columns can be used uncentred at the price of a few bits."""
-    return bool(np.abs(basis.center[:-1] * basis.scale[:-1]).max() < 32)
+    return bool(np.abs(basis.center[:-1] * basis.scale[:-1]).max(initial=0.0) < 32)
+
+
+def _line_scores(block: Block, basis: Basis, coefficients: Array) -> Array:
+    """From the columns as they are, with no design."""
+    first = basis.n_polynomial
+    slopes = coefficients[:, 1:first] * basis.scale[:-1]
+    result: Array = slopes.dot(block.by_column())
+    result += coefficients[:, :1] - slopes.dot(basis.center[:-1, None])
+    for category, levels in zip(block.categories, basis.levels, strict=True):
+        result += coefficients[:, first:].take(category.on(levels), axis=1)
+        first += len(levels)
+    if block.sparse is not None:
+        result += (block.sparse @ coefficients[:, first:].T).T
+    return result
 
 
 class Walked:

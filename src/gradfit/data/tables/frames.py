@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 HEAD_ROWS = 10_000
 # Chunks of a Polars frame are joined up to this length, since each block has a fixed cost.
 SHORTEST_RUN = 16_384
-_MOST_COPIED_ROWS, _MOST_COPIED_CELLS = 1000, 1 << 22
+_COPIED_ROWS, _COPIED_CELLS = 12_000, 1 << 22
 
 
 def frame_table(data: Any) -> "FrameTable":
@@ -179,7 +179,7 @@ class PolarsTable(FrameTable):
 
     def matrix(self) -> Array | None:
         """A copy, of a frame so short that taking each column apart would cost more."""
-        is_short = self.n_rows <= min(_MOST_COPIED_ROWS, _MOST_COPIED_CELLS / self.width)
+        is_short = self.n_rows <= min(_COPIED_ROWS, _COPIED_CELLS / self.width)
         if not (is_short and self._dtypes[0].is_float()) or len(set(map(type, self._dtypes))) > 1:
             return None
         return self.frame.to_numpy()  # type: ignore[no-any-return]

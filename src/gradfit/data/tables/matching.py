@@ -31,7 +31,7 @@ def model_plan(survey: Survey, schema: Schema, reading: ReadOptions, with_target
         saved = {p: saved_rule(schema, by_position[p].name) for p in surveyed}
         rules = survey.rules({p: forms[p] for p in surveyed}, saved)
     fields = [
-        _field(column, p, rules.get(p) or Rule(forms.get(p, "number")))
+        _field(column, p, rules.get(p) or Rule(forms[p])) if p in forms else Field(column.name, p)
         for p, column in zip(positions, columns, strict=True)
     ]
     return Plan(
@@ -74,6 +74,8 @@ def _form(column: Column) -> Form:
 
 def _positions(table: Table, schema: Schema, columns: Sequence[Column]) -> Sequence[int]:
     width, names = len(table.names), [column.name for column in columns]
+    if table.named and table.names[: len(names)] == names and len(set(table.names)) == width:
+        return range(len(names))
     if table.named:
         finder = Finder(table)
         if schema.named or all(map(finder.matches, names[: len(schema.features)])):
