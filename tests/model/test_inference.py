@@ -113,3 +113,13 @@ def test_shares_hold_where_the_squares_leave_the_range_of_float64(unit):
     fit, peer = gradfit.fit(x, y * unit), sm.OLS(y, sm.add_constant(x)).fit()
     found = [fit.r2, fit.score(x, y * unit), fit.f_statistic, *fit.pvalues]
     np.testing.assert_allclose(found, [peer.rsquared, peer.rsquared, peer.fvalue, *peer.pvalues])
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1.0, 2.0**1018), (2.0**-540, 2.0**-540), (2.0**400, 2.0**700)])
+def test_a_curve_near_the_ends_of_float64_keeps_its_errors(x_unit, y_unit):
+    x = np.linspace(-1, 2, 30)
+    y = x * x + np.cos(9 * x)
+    usual, extreme = gradfit.fit(x, y, degree=2), gradfit.fit(x * x_unit, y * y_unit, degree=2)
+    units = [y_unit, y_unit / x_unit, y_unit / x_unit / x_unit]
+    np.testing.assert_allclose(extreme.theta / units, usual.theta, rtol=1e-12)
+    np.testing.assert_allclose(extreme.stderr / units, usual.stderr, rtol=1e-12)

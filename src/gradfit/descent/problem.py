@@ -11,7 +11,7 @@ from gradfit.descent.loop import Reason, Step, Stopping
 from gradfit.descent.passes import SMALL_CELLS
 from gradfit.descent.settings import Options
 from gradfit.descent.survey import Survey
-from gradfit.errors import OptionError
+from gradfit.errors import DataError, OptionError
 from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates, standardized
 from gradfit.maths.doubled import Doubled
@@ -130,6 +130,8 @@ class Problem:
             stretch = _per_unit(basis)[kept]
         stretch *= coordinates.factor
         stretch[0] *= not coordinates.has_intercept
+        if stretch.max() > 1e150:
+            raise DataError("A column is too small in these units to penalise with scale=False. Change its units.")
         stretch = np.tile(stretch, self.n_free)
         return Penalty(options.l1 / coordinates.target_unit * stretch, options.l2 * stretch**2)
 

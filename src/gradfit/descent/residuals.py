@@ -61,7 +61,10 @@ def _piece_totals(basis: Basis, coefficients: Doubled, n_slices: int, block: Blo
 
 
 def _curved_design(block: Block, basis: Basis) -> Doubled:
-    columns = two_sum(plain.raw_columns(block), -basis.center[:, None]) * basis.scale[:, None]
+    # The power of two goes first, since splitting a number near float64's limit overflows.
+    digits, exponents = np.frexp(basis.scale[:, None])
+    columns = two_sum(plain.raw_columns(block), -basis.center[:, None])
+    columns = Doubled(np.ldexp(columns.high, exponents), np.ldexp(columns.low, exponents)) * digits
     design = Doubled.of(np.empty((basis.size + 1, block.n_rows)))
     plain.write_indicators(block, basis, design.high)
     design[1 : basis.n_columns + 1], design[-1] = columns[:-1], columns[-1]

@@ -31,14 +31,14 @@ def assemble(problem: Problem, optimum: Optimum, description: Description, optio
         with np.errstate(over="ignore"):
             theta = np.array([to_user_units(optimum.coefficients[k], scaled.basis) for k in range(problem.n_free)])
         theta = theta.take(problem.kept, axis=1)
-        if not np.isfinite(theta).all():
-            raise DataError("In these units a coefficient is too large for float64. Change the columns' units.")
     else:
         coordinates, steps = walked.landscape.coordinates, walked.steps
         # A long run takes far less memory as arrays; a short one is put in that form if it is wanted.
         history = History(steps, coordinates, len(problem.classes)) if len(steps) > 100 else steps
         origin = Origin(problem, optimum, history, coordinates, walked.tuning)
         coefficients, theta = _walked_answer(problem, walked)
+    if not np.isfinite(theta).all() and (walked or optimum).status != "diverged":
+        raise DataError("In these units a coefficient is too large for float64. Change the columns' units.")
     outcome = _outcome(problem, optimum, walked, description)
     model = Model(schema, scaled.basis, problem.kept, coefficients, sums.low, sums.high)
     _add_uncertainty(model, problem, optimum, outcome, (walked or optimum).loss)

@@ -44,7 +44,7 @@ def _form(fit: "Fit", notation: Notation) -> tuple[Array, Array, int]:
     model = fit.model
     spread = noise = 1.0
     if not model.is_classifier:
-        spread = float(model.high[-1] - model.low[-1]) / 2 or abs(float(model.high[-1]))
+        spread = float(model.high[-1] / 2 - model.low[-1] / 2) or abs(float(model.high[-1]))
         if 0 < fit.tss < math.inf and fit.options.fit_intercept:
             spread = math.sqrt(fit.tss / fit.outcome.weight)
         noise = spread * math.sqrt(max(1 - fit.r2, 0.0)) if fit.r2 == fit.r2 else spread

@@ -147,9 +147,15 @@ class Fit:
     def stderr(self) -> Array:
         model, errors = self.model, np.full(self.theta.shape, np.nan)
         if model.uncertainty is not None:
-            parts = convert(model.uncertainty, model.basis, model.basis.powers_of(), shift=False)
-            by_class = errors.reshape(-1, len(model.kept))
-            by_class[-parts.shape[1] :] = np.hypot.reduce(parts, axis=0, initial=0.0)[:, model.kept]
+            # In units that are powers of two near the basis's own, so that no step on the way overflows.
+            basis, by_class = model.basis, errors.reshape(-1, len(model.kept))
+            exponents = np.frexp(basis.scale)[1]
+            parts = convert(model.uncertainty, basis, basis.powers_of(0.0, np.ldexp(1.0, exponents)), shift=False)
+            powers = np.full(basis.size, -exponents[-1])
+            powers[: basis.n_polynomial] += [sum(exponents[c] * p for c, p in m) for m in basis.terms.monomials]
+            with np.errstate(over="ignore"):
+                sizes = np.ldexp(np.hypot.reduce(parts, axis=0, initial=0.0), powers)
+            by_class[-parts.shape[1] :] = sizes[:, model.kept]
             if self.dependent:
                 by_class[:, np.isin(self.terms, self.dependent)] = np.nan
         return errors
