@@ -198,3 +198,26 @@ def test_extreme_scores_do_not_overflow():
 def test_one_class_is_an_error():
     with pytest.raises(ValueError, match="only one class"):
         gradfit.fit([1, 2, 3], ["a", "a", "b"], weights=[1, 1, 0])
+
+
+@pytest.mark.parametrize("shape", [(400, 4), (3000, 30), (25, 26)])
+def test_a_weak_raw_ridge_on_large_columns_settles_every_class(shape):
+    X, y = classes(*shape, 3)
+    X *= 100 if shape[0] > shape[1] else 1
+    fit = gradfit.fit(X, y, loss="logistic", l2=1e-5, scale=False)
+    slopes = (fit.predict_proba(X) - np.eye(3)[y]).T @ X / len(y) + 1e-5 * fit.theta[:, 1:]
+    assert abs(slopes / X.std(axis=0)).max() < 1e-10
+    # Moving every class alike changes only the penalty, which is least where they add up to 0.
+    assert abs(fit.theta[:, 1:].sum(axis=0) * X.std(axis=0)).max() < 1e-9
+
+
+@pytest.mark.parametrize("seed", range(1125, 1135))
+def test_a_class_absent_from_a_rare_group_is_separated_among_far_outliers(seed):
+    rng = np.random.default_rng(seed)
+    n_rows, n_columns, n_classes = rng.choice([300, 1000, 4000]), rng.choice([3, 8, 14]), rng.choice([2, 3, 4])
+    X = rng.standard_t(2.5, (n_rows, n_columns))
+    X[:, 0] = rng.random(n_rows) < 0.03
+    scores = (X - X.mean(axis=0)) / X.std(axis=0) @ rng.normal(size=(n_columns, n_classes)) * 4 / n_columns**0.5
+    y = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    is_absent = set(y[X[:, 0] == 1]) != set(y)
+    assert quiet_fit(X, y, loss="logistic").status == ("separated" if is_absent else "converged")

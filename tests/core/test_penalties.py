@@ -116,3 +116,15 @@ def test_a_ridge_too_weak_to_settle_dependent_columns_does_not_claim_to(l2):
     # At the optimum, moving along (1, 1, 0, -1) changes no prediction, so it must not lower the penalty.
     is_right = abs(fit.theta[1:] @ [1, 1, 0, -1]) < 1e-8
     assert is_right or (fit.status == "stopped" and l2 < 1e-2)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("l1", "l2"), PENALTIES[:3])
+def test_raw_products_that_vanish_or_hold_a_constant_match_scikit_learn(l1, l2, seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(0, 3, 60)
+    X = np.column_stack([*((groups == k) * rng.normal(size=60) for k in range(3)), np.full(60, 2.5)])
+    y = X.sum(axis=1) + rng.normal(size=60)
+    design = PolynomialFeatures(2, include_bias=False).fit_transform(X)[:, :-1]
+    fit = gradfit.fit(X, y, degree=2, l1=l1, l2=l2, scale=False)
+    np.testing.assert_allclose(fit.theta[1:], peer(l1, l2, 60).fit(design, y).coef_, atol=1e-9)

@@ -10,7 +10,7 @@ from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton, QuasiNewton, arrive
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum, Problem
-from gradfit.descent.separation import find_split, splitting_terms
+from gradfit.descent.separation import find_split, lone_splitters, splitting_terms
 from gradfit.descent.subsample import MANY, Subsample, prior_curvature
 from gradfit.descent.whitening import Whitening, whiten
 from gradfit.maths.types import Array, norm
@@ -37,6 +37,8 @@ def solve(problem: Problem) -> Optimum:
     curvature = objective.curvature()
     if descent.split is not None:
         optimum.status, optimum.separating = "separated", splitting_terms(problem, descent.split)
+    elif descent.may_hide_a_split(optimum) and (terms := lone_splitters(problem)):
+        optimum.status, optimum.separating = "separated", terms
     elif isinstance(curvature, MatrixCurvature):
         optimum.hessian = None if problem.is_wide else curvature.matrix
         if not problem.penalised and curvature.flatness < math.inf:
@@ -56,7 +58,7 @@ class _Descent:
             self.penalty.l2[np.tile(problem.scaled.factor == 0, problem.n_free)] = 1.0
         coordinates = problem.scaled if whitening is None else problem.scaled.rotated(whitening.rotation)
         self.objective = RowCost(problem, coordinates, self.penalty if problem.penalised else None)
-        self.objective.with_hessian = True
+        self.objective.with_hessian, self.objective.is_tethered = True, problem.options.start is None
         if self.objective.is_small and solves_by_rows(problem, self.penalty.l2):
             self.objective.few_rows = FewRows(problem.few_rows()[0], self.penalty.l2)
         self.objective.row_by_row = whitening is not None and whitening.flatness > 1e11
@@ -73,6 +75,11 @@ class _Descent:
         # Only the error rule is sure to go on until the curvature has been measured, and then one step more.
         options = problem.options
         self.runs_to_the_end = options.stop == "error" and options.max_iter is None and not options.l1
+
+    def may_hide_a_split(self, optimum: Optimum) -> bool:
+        """Beside another direction that is all but flat, the one that splits the classes cannot be told apart."""
+        is_free = not self.problem.penalised and self.problem.scaled.has_intercept
+        return is_free and self.runs_to_the_end and optimum.status == "stopped"
 
     def _scaled_norm(self, walked: Array) -> float:
         assert self.whitening is not None

@@ -17,6 +17,8 @@ from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.penalty import Penalty
 from gradfit.maths.types import Array, dot
 
+SHARED_CURVATURE = 0.05  # about that of a class's own coefficient
+
 
 class Quadratic:
     """Squared loss from the sums, as its value at an anchor plus a gap, so that a small cost keeps its digits."""
@@ -70,8 +72,10 @@ class RowCost:
         self.rank = problem.most_rank
         self.is_small = n_rows * coordinates.basis.size < passes.SMALL_CELLS
         self._walked = plain.Walked(source.gather(), coordinates, self.classes) if self.is_small else None
-        self._intercepts = problem.loose_intercepts
+        self._shared = problem.shared_terms
         self.with_hessian = self.row_by_row = self.in_single = False
+        # Whether the cost itself rises along the shared terms, so that a step's rounding cannot build up there.
+        self.is_tethered = False
         self.few_rows: FewRows | None = None  # if given, the curvature is held as these
         self.known_curvature: Curvature | None = None
         self.theta: Array | None = None
@@ -92,7 +96,7 @@ class RowCost:
         self.theta, self.loss, self.wrong = theta, totals.cost / self.weight, totals.wrong / self.weight
         self._cost, self._gradient = self.loss, totals.gradient.ravel() / self.weight
         if self.penalty is not None:
-            pull = self.penalty.l2 * theta
+            pull = self._penalty_times(theta) if self.is_tethered else self.penalty.l2 * theta
             self._cost += dot(theta, pull) / 2 + self.penalty.kinks(theta)
             self._gradient += pull
         if self.few_rows and self._walked:
@@ -102,7 +106,7 @@ class RowCost:
             self.known_curvature = self._product_curvature(theta)
         elif totals.hessian is not None:
             hessian = totals.hessian.reshape(len(theta), -1) / self.weight
-            if self._intercepts is not None:
+            if self._shared is not None:
                 hessian += self._penalty_times(np.eye(len(theta)))
             elif self.penalty is not None:
                 with_ridge(hessian, self.penalty.l2)
@@ -130,8 +134,10 @@ class RowCost:
     def _penalty_times(self, vectors: Array) -> Array:
         assert self.penalty is not None
         product: Array = self.penalty.l2 * vectors
-        if self._intercepts is not None:  # curvature along that flat direction keeps steps out of it
-            product[..., self._intercepts] += vectors[..., self._intercepts].mean(axis=-1, keepdims=True)
+        if self._shared is not None:  # curvature along those flat directions keeps steps out of them
+            shape = (*vectors.shape[:-1], self.n_free, -1)
+            means = vectors.reshape(shape)[..., self._shared].mean(axis=-2, keepdims=True)
+            product.reshape(shape)[..., self._shared] += SHARED_CURVATURE * means
         return product
 
     def _ask(self, theta: Array, with_hessian: bool = False, direction: Array | None = None) -> Totals:

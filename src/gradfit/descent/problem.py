@@ -114,6 +114,16 @@ class Problem:
         symmetric = self.n_free == len(self.classes) and self.scaled.has_intercept
         return slice(0, None, len(self.kept)) if symmetric else None
 
+    @property
+    def shared_terms(self) -> slice | None:
+        """The terms whose mean over the classes no step need change.
+
+        That mean changes no prediction. Under l2 alone it is 0 at the optimum, as it is at the usual start.
+        """
+        if self.n_free != len(self.classes):
+            return None
+        return slice(None if not self.options.l1 and self.options.start is None else self.scaled.has_intercept)
+
     def penalty(self, coordinates: Coordinates) -> Penalty:
         """The user's penalties, as strengths on the walked coefficients and for the walked cost."""
         basis, options, kept = coordinates.basis, self.options, self.kept

@@ -71,21 +71,24 @@ def _margins(basis: Basis, classes: tuple[Any, ...], direction: Array, block: Bl
 
 def splitting_terms(problem: Problem, direction: Array) -> tuple[int, ...]:
     """The terms that each split off a class alone, or else all those that the direction uses."""
-    assert problem.rows is not None
-    basis = problem.scaled.basis
-    if not problem.is_wide:
-        ends = problem.rows.reduce(partial(_class_ends, basis, problem.classes), _greater)
-        high, low = ends[0], -ends[1]
-        # For each class and term, the gap between that class's values and all the others'.
-        gaps = np.array([
-            np.maximum(low[k] - np.delete(high, k, 0).max(axis=0), np.delete(low, k, 0).min(axis=0) - high[k])
-            for k in range(len(high))
-        ]).max(axis=0)  # fmt: skip
-        for alone in (gaps > 0, (gaps == 0) & (high.max(axis=0) > low.min(axis=0))):
-            if alone.any():
-                return tuple(np.flatnonzero(alone).tolist())
     sizes = np.abs(direction[:, problem.kept] * problem.scaled.spread).max(axis=0)
-    return tuple(term for term in problem.kept[sizes > 1e-6 * sizes.max()].tolist() if term)
+    return lone_splitters(problem) or tuple(term for term in problem.kept[sizes > 1e-6 * sizes.max()].tolist() if term)
+
+
+def lone_splitters(problem: Problem) -> tuple[int, ...]:
+    """With an intercept, any of these is itself proof of a split."""
+    assert problem.rows is not None
+    if problem.is_wide:
+        return ()
+    ends = problem.rows.reduce(partial(_class_ends, problem.scaled.basis, problem.classes), _greater)
+    high, low = ends[0], -ends[1]
+    # For each class and term, the gap between that class's values and all the others'.
+    gaps = np.array([
+        np.maximum(low[k] - np.delete(high, k, 0).max(axis=0), np.delete(low, k, 0).min(axis=0) - high[k])
+        for k in range(len(high))
+    ]).max(axis=0)  # fmt: skip
+    touching = (gaps == 0) & (high.max(axis=0) > low.min(axis=0))
+    return tuple(np.flatnonzero(gaps > 0 if (gaps > 0).any() else touching).tolist())
 
 
 def _class_ends(basis: Basis, classes: tuple[Any, ...], block: Block) -> Array:

@@ -11,7 +11,7 @@ from gradfit.descent import passes
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.loop import Stopping, descend, follow
 from gradfit.descent.newton import Newton, QuasiNewton
-from gradfit.descent.objectives import RowCost
+from gradfit.descent.objectives import SHARED_CURVATURE, RowCost
 from gradfit.descent.problem import Problem
 from gradfit.maths.factors import inverse_root
 from gradfit.maths.penalty import Penalty
@@ -28,8 +28,8 @@ _LEAST_ROWS_PER_TERM = 10
 def prior_curvature(problem: Problem, penalty: Penalty, ridge: Array | None = None) -> Array:
     """The curvature at the best fit with no columns, which the sums give with no pass."""
     gram, shares = problem.normal_equations()[0], problem.class_shares[-problem.n_free :]
-    # With a row for every class the true matrix is singular, and its diagonal part serves.
-    between = np.diag(shares) - np.outer(shares, shares) * (problem.n_free < len(problem.classes))
+    between = np.diag(shares) - np.outer(shares, shares)
+    between += SHARED_CURVATURE / len(shares) * (problem.shared_terms is not None)
     curvature: Array = np.kron(between, gram if ridge is None else gram + np.diag(ridge)) + np.diag(penalty.l2)
     return curvature
 

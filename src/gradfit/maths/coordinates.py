@@ -125,7 +125,7 @@ class Coordinates:
 def standardized(sums: Sums, kept: Array) -> Coordinates:
     """Terms and target with mean 0 and sample deviation 1; with no intercept, scaled but not centred."""
     weight, centred = sums.weight, not kept.item(0)
-    squares = sums.squares / weight
+    squares = abs(sums.squares) / weight  # a product that is 0 in every row may have been rounded below it
     mean = sums.linear / weight if centred else np.zeros(len(squares))
     # Weights that count copies of a row count towards n.
     count = max(weight, sums.n_rows)
@@ -151,5 +151,7 @@ def _constant_terms(sums: Sums) -> list[int]:
     flat = np.minimum(sums.high * (1 - EPSILON), sums.high) <= np.maximum(sums.low * (1 - EPSILON), sums.low)
     if not np.count_nonzero(flat[:-1]):
         return []
-    monomials = sums.basis.terms.monomials
-    return [index for index, monomial in enumerate(monomials) if any(flat[c] for c, _ in monomial)]
+    # Such a column is 0 once centred, and so are its products. Left uncentred, it only scales the other factors.
+    centred = flat & (abs(sums.basis.center - sums.low) <= 1e-12 * abs(sums.low))
+    terms = enumerate(sums.basis.terms.monomials)
+    return [at for at, term in terms if any(centred[c] for c, _ in term) or all(flat[c] for c, _ in term)]
