@@ -237,3 +237,21 @@ def test_dependent_columns_do_not_stop_convergence(name, scale):
     fit = quiet_fit(np.column_stack([X, X[:, 0], np.ones(44)]), y, optimizer=name, scale=scale)
     assert fit.status == "converged"
     assert fit.rss == pytest.approx(gradfit.fit(X, y).rss)
+
+
+@pytest.mark.parametrize("n_columns", [12, 17, 104])
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_long_epochs_of_wide_rows_match_a_loop(loss, n_columns):
+    """Row-major rows are read in place, and here each rate serves for four steps."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(0.5, 1, (300, n_columns))
+    y = rng.normal(size=300) if loss == "squared" else rng.integers(0, 2, 300)
+    options = {"loss": loss, "learning_rate": 0.002, "schedule": "inverse", "decay": 1.0, "scale": False}
+    theta, shuffler = np.zeros(n_columns + 1), np.random.default_rng(0)
+    for epoch in range(2):
+        for step, row in enumerate(shuffler.permutation(300)):
+            rate = 0.002 / (1 + epoch + step // 4 * 4 / 300)
+            theta -= rate * row_gradients(theta, X[[row]], y[[row]], loss)[0]
+    for rows in (X, np.asfortranarray(X)):
+        fit = quiet_fit(rows, y, batch_size=1, max_iter=2, stop="never", **options)
+        np.testing.assert_allclose(fit.theta, theta, atol=1e-12)
