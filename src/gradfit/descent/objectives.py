@@ -106,10 +106,11 @@ class RowCost:
             self.known_curvature = self._product_curvature(theta)
         elif totals.hessian is not None:
             hessian = totals.hessian.reshape(len(theta), -1) / self.weight
-            if self._shared is not None:
-                hessian += self._penalty_times(np.eye(len(theta)))
-            elif self.penalty is not None:
+            if self.penalty is not None:
                 with_ridge(hessian, self.penalty.l2)
+            if self._shared is not None:
+                same_term = np.einsum("aibi->abi", hessian.reshape(totals.hessian.shape))
+                same_term[..., self._shared] += SHARED_CURVATURE / self.n_free
             self.known_curvature = MatrixCurvature(hessian, NEGLIGIBLE_SLOPE * (self.penalty is not None))
 
     def _product_curvature(self, theta: Array) -> ProductCurvature:
@@ -131,13 +132,12 @@ class RowCost:
             times, len(theta), self.rank, bound, last.flattest if isinstance(last, ProductCurvature) else 0.0
         )
 
-    def _penalty_times(self, vectors: Array) -> Array:
+    def _penalty_times(self, vector: Array) -> Array:
         assert self.penalty is not None
-        product: Array = self.penalty.l2 * vectors
+        product: Array = self.penalty.l2 * vector
         if self._shared is not None:  # curvature along those flat directions keeps steps out of them
-            shape = (*vectors.shape[:-1], self.n_free, -1)
-            means = vectors.reshape(shape)[..., self._shared].mean(axis=-2, keepdims=True)
-            product.reshape(shape)[..., self._shared] += SHARED_CURVATURE * means
+            totals = vector.reshape(self.n_free, -1)[:, self._shared].sum(axis=0)
+            product.reshape(self.n_free, -1)[:, self._shared] += SHARED_CURVATURE / self.n_free * totals
         return product
 
     def _ask(self, theta: Array, with_hessian: bool = False, direction: Array | None = None) -> Totals:
