@@ -25,6 +25,8 @@ def races():
     ]:  # fmt: skip
         target = 2 if n_rows >= 10**6 else 1
         yield f"{n_classes} classes, {shape(n_rows, n_columns)}", partial(dense, n_rows, n_columns, n_classes, target)
+    for size in [(100, 130, 2), (100, 130, 3), (100, 3000, 2)]:
+        yield f"{size[2]} classes, l2, {shape(*size[:2])}", partial(penalised, *size)
     yield f"sparse ridge, {shape(*_SPARSE[:2])}", sparse_ridge
     yield f"sparse logistic, {shape(*_SPARSE[:2])}", sparse_logistic
 
@@ -35,6 +37,19 @@ def dense(n_rows, n_columns, n_classes, target, skewed=False):
     X = simulated.badly_scaled(X) if skewed else X
     others, error = peers.logistic(X, y)
     return Race(lambda: gradfit.GDClassifier().fit(X, y), others, target, error)
+
+
+def penalised(n_rows, n_columns, n_classes):
+    X = simulated.regression(n_rows, n_columns)[0]
+    y = simulated.labels(X, n_classes)
+
+    def scikit(solver):
+        return lambda tol: LogisticRegression(C=1 / _STRENGTH, solver=solver, tol=tol, max_iter=1000).fit(X, y)
+
+    error = simulated.distance_from(scikit("newton-cg")(1e-14), X)
+    fits = {f"LogisticRegression, {solver}": scikit(solver) for solver in ("newton-cg", "lbfgs")}
+    ours = gradfit.GDClassifier(l2=_STRENGTH / n_rows, scale=False)
+    return Race(lambda: ours.fit(X, y), peers.loosest(fits, error), 1, error)
 
 
 def sparse_ridge():

@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from sklearn.linear_model import Lasso, Ridge, SGDRegressor
+from sklearn.linear_model import Lasso, LogisticRegression, Ridge, SGDClassifier, SGDRegressor
 
 import gradfit
 from benchmarks import peers, simulated
@@ -26,14 +26,19 @@ def races():
     for n_rows in (100, 10**4, 10**6):
         yield f"lbfgs, {shape(n_rows, 17)}", partial(lbfgs, n_rows, 17)
     yield "5 stochastic epochs, 1M x 20", partial(stochastic, 10**6, 20, 2.5)
-    for size in [(100, 17), (1000, 17), (10**4, 17), (1000, 130)]:
+    for size in [(100, 3), (100, 17), (1000, 17), (10**4, 17), (100, 130), (1000, 130), (10**4, 130)]:
         yield f"5 stochastic epochs, {shape(*size)}", partial(stochastic, *size, 1)
+    for size in [(100, 17), (10**4, 17), (10**6, 17)]:
+        yield f"5 stochastic epochs, 2 classes, {shape(*size)}", partial(stochastic_classes, *size)
     yield "5 epochs of adam in batches of 32, 1M x 20", batches
     yield "lasso, 1M x 50", partial(lasso, 10**6, 50, 3)
     for n_rows, n_columns in [(100, 17), (1000, 17), (10**4, 17), (100, 130), (1000, 130), (10**4, 130), (10**6, 17)]:
         target = 2 if n_rows >= 10**6 else 1
         yield f"lasso, {shape(n_rows, n_columns)}", partial(lasso, n_rows, n_columns, target)
         yield f"ridge, {shape(n_rows, n_columns)}", partial(ridge, n_rows, n_columns, target)
+    for size in [(100, 3000), (3000, 1000)]:
+        yield f"lasso that keeps few, {shape(*size)}", partial(lasso, *size, 1, n_real=15)
+        yield f"ridge, {shape(*size)}", partial(ridge, *size, 1)
 
 
 def numpy_loop(X, y, optimizer, rate, n_steps, start=0.0, batch_size=None):
@@ -113,7 +118,7 @@ def excess_cost(X, y):
         theta = simulated.theta_of(answer)
         return np.mean((theta[0] + X @ theta[1:] - y) ** 2)
 
-    least = cost(simulated.least_squares(X, y))
+    least = cost(simulated.least_squares(X, y)) if len(X) > X.shape[1] else 0.0
     return lambda answer: (cost(answer) - least) / y.var()
 
 
@@ -121,7 +126,17 @@ def stochastic(n_rows, n_columns, target):
     X, y = simulated.regression(n_rows, n_columns)
     others = {"SGDRegressor": lambda: SGDRegressor(penalty=None, max_iter=5, tol=None, random_state=0).fit(X, y)}
     ours = partial(gradfit.fit, X, y, batch_size=1, max_iter=5, stop="never")
-    return Race(ours, others, target, excess_cost(X, y), 1e-3 if n_rows > 1000 else 0.1)
+    return Race(ours, others, target, excess_cost(X, y), 1e-3 if n_rows > 500 * n_columns else 0.1)
+
+
+def stochastic_classes(n_rows, n_columns):
+    X = simulated.regression(n_rows, n_columns)[0]
+    y = simulated.labels(X)
+    theirs = SGDClassifier("log_loss", penalty=None, max_iter=5, tol=None, random_state=0)
+    ours = gradfit.GDClassifier(batch_size=1, max_iter=5, stop="never")
+    best = LogisticRegression(C=np.inf).fit(X, y).score(X, y)
+    others, target = {"SGDClassifier": partial(theirs.fit, X, y)}, 2 if n_rows >= 10**6 else 1
+    return Race(partial(ours.fit, X, y), others, target, lambda model: max(best - model.score(X, y), 0.0), 0.2)
 
 
 def batches():
@@ -131,15 +146,18 @@ def batches():
     return Race(lambda: gradfit.fit(X, y, scale=False, **options), others, 5, excess_cost(X, y), 1e-3)
 
 
-def lasso(n_rows, n_columns, target):
+def lasso(n_rows, n_columns, target, n_real=None):
     import skglm
     from glum import GeneralizedLinearRegressor
 
     X, y = simulated.regression(n_rows, n_columns)
+    if n_real:
+        y = X[:, :n_real].sum(axis=1) + np.random.default_rng(2).standard_normal(n_rows)
     by_column = np.asfortranarray(X)
-    error = simulated.distance_from(Lasso(0.2, precompute=True, tol=1e-14, max_iter=10**5).fit(X, y), X)
+    error = simulated.distance_from(Lasso(0.2, precompute=not n_real, tol=1e-14, max_iter=10**5).fit(X, y), X)
     fits = {
         "Lasso, precompute": lambda tol: Lasso(0.2, precompute=True, tol=tol).fit(by_column, y),
+        "Lasso": lambda tol: Lasso(0.2, tol=tol, max_iter=10**5).fit(by_column, y),
         "glum": lambda tol: GeneralizedLinearRegressor(alpha=0.2, l1_ratio=1, gradient_tol=tol).fit(by_column, y),
         "skglm": lambda tol: skglm.Lasso(0.2, tol=tol).fit(by_column, y),
     }

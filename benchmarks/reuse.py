@@ -1,4 +1,4 @@
-"""Predicting, choosing a degree, adding rows and saving."""
+"""Predicting, choosing a degree, adding rows, reading and saving."""
 
 import pickle
 import tempfile
@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import statsmodels.api as sm
+from scipy.sparse import csr_array
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, SGDRegressor
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -19,6 +21,9 @@ from benchmarks.race import Race
 from benchmarks.simulated import count, difference_from, shape
 
 SIZES = [(100, 3), (100, 130), (10**4, 3), (10**4, 17), (10**4, 130), (10**5, 3), (10**6, 17), (10**6, 130), (10**7, 3)]
+FILES = [
+    (suffix, *size) for suffix in ("csv", "parquet") for size in [(100, 17), (10**4, 17), (10**4, 130), (10**6, 17)]
+]
 
 
 def races():
@@ -30,6 +35,14 @@ def races():
     for n_rows in (100, 10**4, 10**6):
         yield f"predict, degree 3, {shape(n_rows, 5)}", partial(predict, n_rows, 5, 3, 1)
         yield f"predict, pandas, {shape(n_rows, 17)}", partial(predict, n_rows, 17, 1, 1, pd.DataFrame)
+        yield (
+            f"predict, Polars, {shape(n_rows, 17)}",
+            partial(predict, n_rows, 17, 1, 1, partial(pl.DataFrame, orient="row")),
+        )
+        yield (
+            f"predict, sparse, {shape(n_rows, 17)}",
+            partial(predict, n_rows, 17, 1, 1, lambda X: csr_array(X * (X > 1))),
+        )
         for method, n_classes in [("predict", 2), ("predict_proba", 2), ("predict_proba", 4)]:
             name = f"{method}, {n_classes} classes, {shape(n_rows, 17)}"
             yield name, partial(classify, n_rows, 17, n_classes, method)
@@ -37,6 +50,9 @@ def races():
         yield f'degree="auto", {count(n_rows)} points', partial(degree, n_rows, 20 if n_rows >= 10**6 else 2)
     for n_rows in (100, 1000, 10**4, 10**6):
         yield f"partial_fit, 10 chunks of {shape(n_rows, 17)}", partial(chunks, n_rows, 17)
+    yield "partial_fit, 10 chunks of 100 x 130", partial(chunks, 100, 130)
+    for suffix, n_rows, n_columns in FILES:
+        yield f"fit of a {suffix} file, {shape(n_rows, n_columns)}", partial(from_file, suffix, n_rows, n_columns)
     for n_columns in (3, 130):
         yield f"save and load, {n_columns} columns", partial(save_and_load, n_columns)
 
@@ -46,7 +62,8 @@ def predict(n_rows, n_columns, degree, target, form=np.asarray):
     X = form(X)
     if isinstance(X, pd.DataFrame):
         X = X.add_prefix("c")
-    theirs = LinearRegression() if degree == 1 else make_pipeline(PolynomialFeatures(degree), LinearRegression())
+    theirs = LinearRegression(tol=1e-12)  # which only sparse rows heed
+    theirs = theirs if degree == 1 else make_pipeline(PolynomialFeatures(degree), theirs)
     ours, theirs, X = (
         gradfit.GDRegressor(degree=degree).fit(X[:1000], y[:1000]),
         theirs.fit(X[:1000], y[:1000]),
@@ -98,6 +115,22 @@ def chunks(n_rows, n_columns):
     error = simulated.distance_from(simulated.least_squares(X, y), X)
     others = {"SGDRegressor": lambda: feed(SGDRegressor())}
     return Race(lambda: feed(gradfit.GDRegressor()), others, 2 if n_rows >= 10**6 else 1, error, 1e-10)
+
+
+def from_file(suffix, n_rows, n_columns):
+    X, y = (part.round(5) for part in simulated.regression(n_rows, n_columns))
+    folder = tempfile.TemporaryDirectory()
+
+    def path():
+        return Path(folder.name, f"table.{suffix}")
+
+    def with_pandas():
+        table = getattr(pd, f"read_{suffix}")(path())
+        return LinearRegression().fit(table.drop(columns="y"), table["y"])
+
+    getattr(pl.DataFrame(X, orient="row").with_columns(y=y), f"write_{suffix}")(path())
+    error, target = simulated.distance_from(simulated.least_squares(X, y), X), 2 if n_rows >= 10**6 else 1
+    return Race(lambda: gradfit.fit(path()), {"pandas, LinearRegression": with_pandas}, target, error, 1e-10)
 
 
 def save_and_load(n_columns):

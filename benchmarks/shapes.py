@@ -38,9 +38,12 @@ def races():
         for n_columns in (3, 17, 130):
             if n_columns < n_rows and n_rows * n_columns < 10**9:
                 yield f"fit, {shape(n_rows, n_columns)}", partial(line, n_rows, n_columns)
+    for size in [(100, 130), (1000, 130), (100, 3000)]:
+        yield f"fit, dependent columns, {shape(*size)}", partial(underdetermined, *size)
     for n_rows in (100, 1000, 10**4, 10**6):
         for name, form in FORMS.items():
             yield f"fit, {name}, {shape(n_rows, 17)}", partial(line, n_rows, 17, form)
+        yield f"fit, dependent columns, {shape(n_rows, 17)}", partial(underdetermined, n_rows, 17)
         yield f"fit, weights, {shape(n_rows, 17)}", partial(line, n_rows, 17, weighted=True)
         yield f"fit, degree 3, {shape(n_rows, 5)}", partial(cubic, n_rows)
         yield f"fit, two categories, {shape(n_rows, 5)}", partial(categories, n_rows)
@@ -59,6 +62,16 @@ def line(n_rows, n_columns, form=np.asarray, weighted=False):
     error = simulated.distance_from(simulated.least_squares(np.asarray(X), y, weights), np.asarray(X))
     others, target = _against(n_rows, peers.linear(X, y, weights))
     return Race(lambda: gradfit.GDRegressor().fit(X, y, weights), others, target, error, 1e-8)
+
+
+def underdetermined(n_rows, n_columns):
+    """Many coefficients fit equally well, so it is the fitted values that are checked."""
+    X, y = simulated.regression(n_rows, n_columns)
+    X[:, -1] = X[:, 0] + X[:, 1]
+    difference = simulated.difference_from(LinearRegression().fit(X[:, :-1], y).predict(X[:, :-1]))
+    others = {"LinearRegression": lambda: LinearRegression().fit(X, y)}
+    ours = partial(gradfit.GDRegressor().fit, X, y)
+    return Race(ours, *_against(n_rows, others), lambda model: difference(model.predict(X)), 1e-8)
 
 
 def cubic(n_rows):

@@ -255,3 +255,9 @@ def test_long_epochs_of_wide_rows_match_a_loop(loss, n_columns):
     for rows in (X, np.asfortranarray(X)):
         fit = quiet_fit(rows, y, batch_size=1, max_iter=2, stop="never", **options)
         np.testing.assert_allclose(fit.theta, theta, atol=1e-12)
+
+
+def test_a_few_epochs_on_many_columns_come_near_the_least_cost():
+    X, y = table(1000, 130)
+    walked, best = quiet_fit(X, y, batch_size=1, max_iter=5), gradfit.fit(X, y)
+    assert walked.rss - best.rss < 1e-3 * best.tss

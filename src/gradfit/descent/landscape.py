@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gradfit.descent import plain
 from gradfit.descent.conjugate import ProductCurvature
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
@@ -115,7 +116,7 @@ class Landscape:
         return Terrain(self.valley, not problem.classes, distance, row, sums.n_rows, work)
 
     def _steepest_row(self) -> float:
-        """From the columns' ranges; a row has one level of each category."""
+        """A bound, from the columns' ranges; a row has one level of each category."""
         coordinates, sums = self.coordinates, self.problem.sums
         basis = coordinates.basis
         assert self.problem.rows is not None
@@ -129,5 +130,10 @@ class Landscape:
             absent = (coordinates.mean * coordinates.factor)[~dense]
             sizes = np.concatenate([sizes[dense], np.sort(sizes[~dense])[::-1][:per_row], absent])
         total = dot(sizes, sizes)
+        # No row is at the end of many ranges at once. That matters where there are too few rows to make up for it.
+        if basis.n_polynomial > 8 and not basis.n_sparse and sums.n_rows < 40 * basis.size:
+            designs = (plain.design(piece, basis)[:-1] for piece in plain.pieces(block, basis))
+            longest = max(np.einsum("ij,ij->j", rows, rows).max() for rows in map(coordinates.pull_rows, designs))
+            total = min(total, 1.5 * longest)
         heaviest = 1.0 if block.weights is None else block.weights.max() * sums.n_rows / sums.weight
         return float(total * heaviest / self._bend)

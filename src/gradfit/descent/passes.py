@@ -7,6 +7,7 @@ import numpy as np
 from gradfit.data.block import Block
 from gradfit.descent import plain
 from gradfit.descent.question import Question, Totals
+from gradfit.descent.threads import quiet_blas
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums
 from gradfit.maths.types import Array
@@ -37,18 +38,20 @@ def sums(block: Block, basis: Basis) -> Sums:
 
 def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool]:
     """One row for each row of coefficients, and whether all are finite."""
-    engine = plain if _suits_blas(block, basis) else _engine(block, basis)
-    result: tuple[Array, bool] = engine.scores(block, basis, coefficients)
+    if _suits_blas(block, basis):
+        with quiet_blas:  # its threads would share out the rounding differently
+            return plain.scores(block, basis, coefficients)
+    result: tuple[Array, bool] = _engine(block, basis).scores(block, basis, coefficients)
     return result
 
 
 def _suits_blas(block: Block, basis: Basis) -> bool:
-    """One product with the array as it lies beats a kernel, unless that is both long and narrow."""
+    """One product with a column-major array that is in the cache beats a kernel."""
     numbers = block.numbers
-    if not isinstance(numbers, np.ndarray) or numbers.size < SMALL_CELLS or basis.size > basis.n_columns + 1:
+    if not (isinstance(numbers, np.ndarray) and SMALL_CELLS <= numbers.size < _CACHED_CELLS):
         return False
-    is_ready = numbers.dtype == np.float64 and numbers.flags.forc and plain.is_near_zero(basis)
-    return is_ready and (numbers.size < _CACHED_CELLS or basis.n_columns >= 64)
+    is_line = basis.size == basis.n_columns + 1 and plain.is_near_zero(basis)
+    return is_line and numbers.dtype == np.float64 and numbers.flags.f_contiguous and basis.n_columns > 8
 
 
 def totals(question: Question, block: Block) -> Totals:

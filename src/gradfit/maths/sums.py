@@ -122,7 +122,7 @@ class FewRowSums(Sums):
 
     def __init__(self, basis: Basis, low: Array, high: Array, root: Array) -> None:
         self.basis, self.n_rows, self.low, self.high, self.root = basis, root.shape[1], low, high, root
-        self.linear, self.squares = root.dot(root[0]), np.einsum("ij,ij->i", root, root)
+        self.linear, self.squares = np.einsum("ij,j->i", root, root[0]), np.einsum("ij,ij->i", root, root)
 
     @cached_property
     def gram(self) -> Array | None:  # type: ignore[override]
