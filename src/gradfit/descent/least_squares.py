@@ -148,6 +148,8 @@ def solve(problem: Problem) -> Optimum:
     coefficients = refinement.coefficients or Doubled.of(scaled.to_basis(theta))
     if whitening.in_doubt:
         error = math.inf
+    # With no row to spare there are no standard errors, and the rotation would give the rows away.
+    has_errors = whitening.rotation.shape[1] < problem.sums.n_rows and not problem.is_wide
     return Optimum(
         steps,
         reason,
@@ -157,7 +159,7 @@ def solve(problem: Problem) -> Optimum:
         theta,
         coefficients[None],
         cost,
-        whitening.rotation if whitening.rotation.shape[1] < problem.sums.n_rows else None,
+        whitening.rotation if has_errors else None,
         whitening.determined,
         whitening.dependent,
         loss_is_measured=refinement.readings > 0 or 2 * cost > 1e-12 * refinement.size**2 or not refinement.total,

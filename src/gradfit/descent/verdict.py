@@ -1,11 +1,13 @@
 """One plain sentence, in this table's numbers, on how a descent ended and what would help."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.walk import Walk
+from gradfit.errors import listing
 
 # From this condition number on, the valley and not the rate is what makes plain descent slow.
 _NARROW = 1e3
@@ -15,6 +17,15 @@ def separation_verdict(columns: str, completely: bool) -> str:
     by = f" by {columns}" if columns else ""
     what = "The classes are completely separated" if completely else "Some rows are separated from other classes"
     return f"{what}{by}, so no finite optimum exists; add a penalty such as l2=0.01 to get finite coefficients."
+
+
+def dependence_note(terms: Sequence[str]) -> str:
+    if len(terms) == 1:
+        return f"{listing(terms)} is constant, so it gets the coefficient 0 and no standard error; leave it out."
+    return (
+        f"{listing(terms, 20)} are constant or depend on each other, so their coefficients are the least-norm "
+        "choice among many and have no standard errors; drop a redundant column, or add an l2 penalty."
+    )
 
 
 def optimum_verdict(problem: Problem, optimum: Optimum) -> str:

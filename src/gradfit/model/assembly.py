@@ -1,7 +1,6 @@
 """From a problem's optimum to a `Fit`: run the named optimizer if there is one, and go to the user's units."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -121,12 +120,3 @@ def _add_uncertainty(model: Model, problem: Problem, optimum: Optimum, outcome: 
     else:
         parts = optimum.inverse_root.T * size
         model.uncertainty = scaled.push(parts.reshape(len(parts), problem.n_free, len(problem.kept)))
-
-
-def dependence_note(terms: Sequence[str]) -> str:
-    if len(terms) == 1:
-        return f"{listing(terms)} is constant, so it gets the coefficient 0 and no standard error; leave it out."
-    return (
-        f"{listing(terms, 20)} are constant or depend on each other, so their coefficients are the least-norm "
-        "choice among many and have no standard errors; drop a redundant column, or add an l2 penalty."
-    )

@@ -16,6 +16,7 @@ from gradfit.descent.optimum import find_optimum
 from gradfit.descent.problem import Problem
 from gradfit.descent.survey import Survey, Surveyor
 from gradfit.descent.threads import quiet_blas
+from gradfit.descent.verdict import dependence_note
 from gradfit.errors import (
     ConvergenceWarning,
     DataError,
@@ -23,7 +24,7 @@ from gradfit.errors import (
     SeparationWarning,
     printable,
 )
-from gradfit.model.assembly import assemble, dependence_note
+from gradfit.model.assembly import assemble
 from gradfit.model.options import FitOptions, checked_options
 from gradfit.model.result import Fit
 from gradfit.model.terms import kept_terms

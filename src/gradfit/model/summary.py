@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gradfit.descent.verdict import dependence_note
 from gradfit.errors import GradfitError, listing, printable
-from gradfit.model.assembly import dependence_note
 from gradfit.model.inference import f_test_p
 
 if TYPE_CHECKING:
