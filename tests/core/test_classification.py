@@ -221,3 +221,15 @@ def test_a_class_absent_from_a_rare_group_is_separated_among_far_outliers(seed):
     y = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
     is_absent = set(y[X[:, 0] == 1]) != set(y)
     assert quiet_fit(X, y, loss="logistic").status == ("separated" if is_absent else "converged")
+
+
+@pytest.mark.parametrize(("shape", "shared"), [((100, 110, 3), 0), ((600, 40, 8), 30), ((320, 400, 2), 0)])
+def test_many_penalised_coefficients_match_scikit_learn(shape, shared):
+    """These start with conjugate gradients, and a strong common part in the columns exhausts their budget."""
+    X, y = classes(*shape)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    X = X + shared * X[:, :1]
+    theirs = LogisticRegression(C=1.0, solver="newton-cg", tol=1e-13, max_iter=1000).fit(X, y)
+    ours = gradfit.GDClassifier(l2=1 / len(y), scale=False).fit(X, y)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-7)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)

@@ -218,3 +218,13 @@ def test_times_and_offsets(write):
 
 def test_an_open_file_is_a_table():
     assert gradfit.fit(io.StringIO("a,b\n1,3\n2,5\n4,9\n")).equation() == "b = 1 + 2 * a"
+
+
+@pytest.mark.parametrize("padded", [False, True])
+@pytest.mark.parametrize("n_above", [0, 60, 190, 400])
+def test_a_wide_table_is_found_under_a_long_preamble(tmp_path, n_above, padded):
+    rows = np.random.default_rng(0).normal(size=(700, 121)).round(3)
+    above = [f"Setting {line},on" + "," * 119 * padded for line in range(n_above)]
+    table = [",".join(f"c{column}" for column in range(121)), *(",".join(map(str, row)) for row in rows)]
+    (tmp_path / "export.csv").write_text("\n".join(above + table))
+    np.testing.assert_allclose(gradfit.fit(tmp_path / "export.csv").theta, gradfit.fit(rows[:, :-1], rows[:, -1]).theta)

@@ -23,6 +23,8 @@ class ProductCurvature:
         self._columns: dict[int, Array] = {}
         self.flattest = max(flattest, bound)
         self._steepest = 0.0
+        # At most so many products in a solve, and no estimate of the least curvature above this.
+        self.most_products, self.ceiling = _MOST_PRODUCTS, math.inf
         self._part: Part | None = None
 
     @property
@@ -34,7 +36,7 @@ class ProductCurvature:
 
     def solve(
         self, slope: Array, accuracy: float = 0.0, active: Array | None = None, enough: float = 0.0,
-        most: int = _MOST_PRODUCTS,
+        most: int | None = None,
     ) -> Array:  # fmt: skip
         """Until the step is within `accuracy`, or the slope that is left is under `enough`."""
         if active is not None and self.rank / 10 < np.count_nonzero(active) < _MOST_KEPT / self.size:
@@ -45,7 +47,7 @@ class ProductCurvature:
         lengths: list[float] = []
         ratios: list[float] = []
         flattest = math.inf
-        while len(lengths) < most and math.sqrt(square) > enough:
+        while len(lengths) < (most or self.most_products) and math.sqrt(square) > enough:
             bent = self.times(direction) if active is None else self.times(direction) * active
             if not (bend := dot(direction, bent)) > 0:
                 break
@@ -87,7 +89,7 @@ class ProductCurvature:
         values = eigvalsh_tridiagonal(diagonal, beside) if len(beside) else diagonal
         self._steepest = max(self._steepest, values[-1])
         # Lanczos comes down on the least curvature from above, hence the margin.
-        self.flattest = max(self.bound, values[0] / 2, 1e-300)
+        self.flattest = max(self.bound, min(values[0] / 2, self.ceiling), 1e-300)
         return self.flattest
 
 

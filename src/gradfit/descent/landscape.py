@@ -93,8 +93,8 @@ class Landscape:
         if problem.classes and self.optimum.hessian is not None:
             change = np.kron(np.eye(problem.n_free), self.to_scaled(np.eye(size)))
             values = np.linalg.eigvalsh(change @ self.optimum.hessian @ change.T)
-            if problem.shared_terms is not None and problem.options.l2:  # moving every class alike meets l2 alone
-                values[0] = self.penalty.l2[self.penalty.l2 > 0].min(initial=values[0])
+        if problem.shared_terms is not None and problem.options.l2:  # moving every class alike meets l2 alone
+            values[0] = self.penalty.l2[self.penalty.l2 > 0].min(initial=values[0])
         if determined is not None:
             values = values[-max(len(determined), 1) * max(len(values) // size, 1) :]
         elif problem.penalised:  # exactly flat directions are the l1 penalty's to settle

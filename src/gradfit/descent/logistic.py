@@ -13,6 +13,7 @@ from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.separation import find_split, lone_splitters, splitting_terms
 from gradfit.descent.subsample import MANY, Subsample, prior_curvature
 from gradfit.descent.whitening import Whitening, whiten
+from gradfit.maths.penalty import Penalty
 from gradfit.maths.types import Array, norm
 
 TOL = 1e-8
@@ -22,6 +23,7 @@ _FROM_SUBSAMPLE = 1, 0.3
 _SEVERAL, _DEAR_CURVATURE = 25, 2.5e6
 # Past this, the columns are correlated enough to be whitened before any step is taken.
 _CORRELATED = 1e3
+_LARGE = 300  # the side of a matrix whose factoring takes as long as fifty products
 
 
 def solve(problem: Problem) -> Optimum:
@@ -61,6 +63,7 @@ class _Descent:
         self.objective.with_hessian, self.objective.is_tethered = True, problem.options.start is None
         if self.objective.is_small and solves_by_rows(problem, self.penalty.l2):
             self.objective.few_rows = FewRows(problem.few_rows()[0], self.penalty.l2)
+        self.objective.products_left = _product_budget(problem, self.penalty)
         self.objective.row_by_row = whitening is not None and whitening.flatness > 1e11
         l1 = self.penalty.l1 if problem.options.l1 else None
         self.newton = Newton(
@@ -94,7 +97,7 @@ class _Descent:
         if problem.options.start is not None:
             return self._walked(problem.start(problem.scaled))
         prior, prior_cost = _prior(problem)
-        if self.objective.few_rows:
+        if self.objective.few_rows or self.objective.products_left:
             return prior
         size = len(prior)
         may_guess = self.runs_to_the_end and problem.is_one_block and not problem.is_wide
@@ -149,7 +152,11 @@ class _Descent:
         if isinstance(curvature, MatrixCurvature):
             objective.with_hessian = self.newton.distance(theta, gradient) > self.margins.short
             objective.row_by_row |= self.whitening is not None and curvature.flatness > 1e5
-        return self.newton(number, theta, cost, gradient)
+        landed = self.newton(number, theta, cost, gradient)
+        if landed is None and objective.products_left > 0:
+            objective.products_left = 0
+            return theta.copy()
+        return landed
 
     def _quasi_step(self, quasi: QuasiNewton, number: int, theta: Array, cost: float, gradient: Array) -> Array:
         """The last one lands where the true curvature is measured, since nothing is claimed without that."""
@@ -166,6 +173,15 @@ class _Descent:
             return landed
         self._stop_guessing()
         return theta.copy()  # a new array, so that the objective reads the rows again
+
+
+def _product_budget(problem: Problem, penalty: Penalty) -> int:
+    """How many products to try conjugate gradients with: as many as the steps with a large matrix would cost."""
+    n_rows, size = problem.sums.n_rows, len(penalty.l2)
+    is_dear = size > _LARGE and (n_rows < 5 * size if problem.n_free > 1 else _LARGE < n_rows < size)
+    is_firm = problem.options.l2 and not problem.options.l1 and penalty.l2[penalty.l2 > 0].min(initial=1.0) > 1e-7
+    is_free = problem.options.start is None and problem.is_one_block and not problem.is_wide
+    return size * 2 // 3 if is_dear and is_firm and is_free else 0
 
 
 def _prior(problem: Problem) -> tuple[Array, float]:

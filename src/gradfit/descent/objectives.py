@@ -77,6 +77,7 @@ class RowCost:
         # Whether the cost itself rises along the shared terms, so that a step's rounding cannot build up there.
         self.is_tethered = False
         self.few_rows: FewRows | None = None  # if given, the curvature is held as these
+        self.products_left = 0  # while there are any, the curvature is known by products, though a matrix would fit
         self.known_curvature: Curvature | None = None
         self.theta: Array | None = None
         self.loss = self.wrong = 0.0
@@ -92,17 +93,19 @@ class RowCost:
         return self.known_curvature
 
     def _evaluate(self, theta: Array) -> None:
-        totals = self._ask(theta, with_hessian=self.with_hessian and not self.is_wide and not self.few_rows)
+        by_products = self.is_wide or self.products_left > 0
+        by_rows = self.few_rows is not None and self.products_left <= 0
+        totals = self._ask(theta, with_hessian=self.with_hessian and not by_products and not by_rows)
         self.theta, self.loss, self.wrong = theta, totals.cost / self.weight, totals.wrong / self.weight
         self._cost, self._gradient = self.loss, totals.gradient.ravel() / self.weight
         if self.penalty is not None:
             pull = self._penalty_times(theta) if self.is_tethered else self.penalty.l2 * theta
             self._cost += dot(theta, pull) / 2 + self.penalty.kinks(theta)
             self._gradient += pull
-        if self.few_rows and self._walked:
+        if by_rows and self.few_rows and self._walked:
             if self.with_hessian:
                 self.known_curvature = RowCurvature(self.few_rows, self._walked.bends())
-        elif self.is_wide and (self.with_hessian or self.known_curvature is None):
+        elif by_products and (self.with_hessian or self.known_curvature is None):
             self.known_curvature = self._product_curvature(theta)
         elif totals.hessian is not None:
             hessian = totals.hessian.reshape(len(theta), -1) / self.weight
@@ -115,6 +118,7 @@ class RowCost:
 
     def _product_curvature(self, theta: Array) -> ProductCurvature:
         def times(direction: Array) -> Array:
+            self.products_left -= 1
             product: Array = self._ask(theta, direction=direction).gradient.ravel()
             product *= 1 / self.weight
             if self.penalty is not None:
@@ -128,9 +132,11 @@ class RowCost:
             moving[0] &= not self.coordinates.has_intercept
             bound = float(self.penalty.l2[moving].min(initial=1.0))
         last = self.known_curvature
-        return ProductCurvature(
-            times, len(theta), self.rank, bound, last.flattest if isinstance(last, ProductCurvature) else 0.0
-        )
+        flattest = last.flattest if isinstance(last, ProductCurvature) else 0.0
+        curvature = ProductCurvature(times, len(theta), self.rank, bound, flattest)
+        if self.products_left > 0 and self.penalty is not None:  # as sure of the error as the matrix would be
+            curvature.most_products, curvature.ceiling = self.products_left, self.penalty.l2[self.penalty.l2 > 0].min()
+        return curvature
 
     def _penalty_times(self, vector: Array) -> Array:
         assert self.penalty is not None

@@ -16,8 +16,7 @@ from gradfit.data.tables.options import SEPARATORS
 from gradfit.data.tables.table import Hint
 from gradfit.errors import DataError
 
-# A wide table shows its layout in fewer rows.
-_LEAST_RECORDS, _SAMPLE_CELLS = 200, 20_000
+_RECORDS_AT_A_TIME, _ENOUGH_CELLS = 200, 4000
 
 
 def count_byte(data: bytes, character: str) -> int:
@@ -58,11 +57,17 @@ class Opening:
 
     def sample(self, separator: str) -> list[Record]:
         if separator not in self._samples:
-            found = records(self.text, separator, self._first_line)
-            sample = self._samples[separator] = list(islice(found, _LEAST_RECORDS))
-            width = max((len(record.cells) for record in sample), default=0)
-            sample += islice(found, max(min(_SAMPLE_CELLS // (width or 1), SAMPLE_RECORDS) - len(sample), 0))
+            found = islice(records(self.text, separator, self._first_line), SAMPLE_RECORDS)
+            sample = self._samples[separator] = list(islice(found, _RECORDS_AT_A_TIME))
+            while not _shows_layout(sample) and (more := list(islice(found, _RECORDS_AT_A_TIME))):
+                sample += more
         return self._samples[separator]
+
+
+def _shows_layout(sample: list[Record]) -> bool:
+    """A wide table does so in few rows, once they far outnumber any lines above it."""
+    extents = [record.extent for record in sample[len(sample) // 4 :]]
+    return sum(extents) >= _ENOUGH_CELLS and 2 * min(extents) > max(extents)
 
 
 def find_separator(opening: Opening, expected: Sequence[str]) -> str:
