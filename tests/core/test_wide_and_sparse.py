@@ -102,3 +102,10 @@ def test_fewer_rows_than_columns_gives_the_least_norm_fit(shape, repeated):
     least_norm = np.linalg.lstsq((X - X.mean(axis=0)) / X.std(axis=0), y - y.mean(), rcond=1e-10)[0]
     np.testing.assert_allclose(fit.theta[1:] * X.std(axis=0), least_norm, atol=1e-11)
     assert (fit.status, fit.rank, len(fit.dependent)) == ("converged", shape[0], shape[1])
+
+
+def test_mini_batches_on_a_sparse_matrix_with_nothing_stored():
+    y = np.random.default_rng(0).normal(size=2000)
+    fit = quiet_fit(scipy.sparse.csr_array((2000, 300_000)), y, batch_size=50, max_iter=3)
+    assert fit.theta[0] == pytest.approx(y.mean(), abs=0.05)
+    assert not fit.theta[1:].any()

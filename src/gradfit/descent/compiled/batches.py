@@ -13,7 +13,7 @@ from gradfit.descent.compiled.kernels import softmax
 from gradfit.descent.compiled.lanes import WIDTH, load, splat, store, total
 from gradfit.descent.compiled.memory import prefetch, read_four
 from gradfit.descent.compiled.panel import Work, fill, lines, workspace
-from gradfit.descent.compiled.products import entries_of, entry, has_entries, lane_of
+from gradfit.descent.compiled.products import entries_of, entry, lane_of
 from gradfit.descent.compiled.table import Layout, Load, Table
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.rules import RULES
@@ -36,7 +36,7 @@ class Epochs:
         self.n_batches = -(-block.n_rows // batch_size)
         self.shift = ((self.n_batches - 1) // _MOST_RATES).bit_length()
         n_free, n_classes = len(l2) // coordinates.size, len(classes)
-        n_lines = _FIRST_ROW + (layout.table.height if not len(layout.table.places) else 1)
+        n_lines = _FIRST_ROW + (1 if coordinates.basis.size > coordinates.basis.n_polynomial else layout.table.height)
         memory = lines(5 * n_free + n_lines + 2 * n_classes, layout.width)
         theta, gradient, m, v, strengths = memory[: 5 * n_free].reshape(5, n_free, -1)
         rows, spares = memory[5 * n_free :][:n_lines], memory[5 * n_free + n_lines :]
@@ -75,6 +75,7 @@ def _epochs_kernel(name: str) -> Callable[..., None]:
         theta, gradient, m, v, l2, rows = state
         batch_size, shift, t, beta, mean_weight, width = knobs
         n_rows, in_batch, slopes = orders.shape[1], 0, spares[1]
+        by_entries = width > table.n_dense + table.in_place.n_columns
         share = 1 / (mean_weight * batch_size)
         for index in range(path.shape[1]):
             theta[index // len(places), places[index % len(places)]] = path[0, index]
@@ -85,13 +86,13 @@ def _epochs_kernel(name: str) -> Callable[..., None]:
                 for place in range(count):
                     work.listed[place] = orders[epoch, first + place]
                 fill(table, work, -1, count)
-                _scale_panel(table, work, count, width, rows)
+                _scale_panel(table, work, 0 if by_entries else count, width, rows)
                 for place in range(count):
                     # Shuffled rows come from all over memory, so each is asked for a whole panel ahead.
                     coming = orders[epoch, min(first + place + table.height, n_rows - 1)]
                     for request in range(len(requests)):
                         prefetch(requests[request, 0] + coming * requests[request, 1])
-                    line = _with_entries(table, work, place, width, rows) if has_entries(table) else _FIRST_ROW + place
+                    line = _with_entries(table, work, place, width, rows) if by_entries else _FIRST_ROW + place
                     slope = _find_slopes(table, work.panel, place, width, rows, line, theta, target, spares)
                     in_batch += 1
                     if in_batch < batch_size and first + place + 1 < n_rows:
@@ -122,14 +123,14 @@ def _epochs_kernel(name: str) -> Callable[..., None]:
 
 @inlined
 def _scale_panel(table: Table, work: Work, count: int, width: int, rows: Array) -> None:
-    """Put the panel's rows in the walked coordinates, unless they have entries."""
+    """Put the panel's rows in the walked coordinates."""
     in_place, stride = table.in_place, work.panel.strides[0]
     for place in range(count if in_place.n_columns else 0):
         rows[_FIRST_ROW + place, 0] = rows[_FACTOR, 0]
         for lane in range((in_place.n_columns - 1) // WIDTH * WIDTH, -1, -WIDTH):  # the last is right only in part
             j = table.n_dense + min(lane, in_place.n_columns - WIDTH)
             store(rows, _FIRST_ROW + place, j, _walked(lane_of(in_place, work.listed[place], lane), rows, j))
-    for place in range(0, 0 if in_place.n_columns or has_entries(table) else count, 4):
+    for place in range(0, 0 if in_place.n_columns else count, 4):
         address = np.int64(work.panel.ctypes.data) + 8 * place
         for j in range(0, width, WIDTH):
             for offset, terms in enumerate(read_four(address + j * stride, stride)):
