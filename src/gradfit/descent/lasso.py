@@ -14,7 +14,7 @@ _MOST_AT_ONCE = 1000  # twins, or zeros that may be stuck: their matrix is taken
 # Twin columns, alike but for rounding, are freed and stopped together.
 _ALIKE = 1 + 1e-7
 # From this many coefficients, an exact step costs as much as several proximal ones.
-_LEAST_TO_SKETCH = 14
+_LEAST_TO_SKETCH = 20
 
 
 class Lasso:

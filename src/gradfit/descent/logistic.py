@@ -102,7 +102,8 @@ class _Descent:
         size = len(prior)
         may_guess = self.runs_to_the_end and problem.is_one_block and not problem.is_wide
         is_dear = may_guess and size >= _SEVERAL and size**2 * (problem.sums.n_rows + 10 * size) > _DEAR_CURVATURE
-        subsample = None if is_dear and self.objective.is_small else Subsample.of(problem, self.penalty)
+        prior_serves = is_dear and self.objective.is_small and problem.n_free == 1
+        subsample = None if prior_serves else Subsample.of(problem, self.penalty)
         if subsample is not None:
             guess = self._walked(subsample.optimum(prior))
             if may_guess and size >= MANY:
