@@ -111,3 +111,11 @@ def test_an_edited_factor_is_that_of_the_edited_matrix(seed, size):
     np.testing.assert_allclose(smaller @ smaller.T, np.linalg.inv(matrix[kept][:, kept]), atol=1e-11)
     whole = bordered(smaller, kept, matrix[~kept])
     np.testing.assert_allclose(whole @ whole.T, np.linalg.inv(matrix), atol=1e-11)
+
+
+@pytest.mark.parametrize("n_rows", [200, 900])
+def test_hundreds_of_terms_merge_across_chunks_with_new_levels(n_rows):
+    X, y = table(n_rows, 310)
+    frame = pl.DataFrame(X, orient="row").with_columns(shop=pl.Series([f"shop {row // 40}" for row in range(n_rows)]))
+    model = gradfit.GDRegressor(l2=0.1).partial_fit(frame[:100], y[:100]).partial_fit(frame[100:], y[100:])
+    np.testing.assert_allclose(model.coef_, gradfit.GDRegressor(l2=0.1).fit(frame, y).coef_, rtol=1e-7)

@@ -18,8 +18,21 @@ _DIGITS = decimal.Context(prec=70)
 _to_decimal = np.frompyfunc(decimal.Decimal, 1, 1)
 # Past this many pairs of terms (degree 600 or so) raw coefficients overflow whatever the arithmetic.
 _MOST_EXACT_PAIRS = 200_000
-# Past this many terms, multiplying by the zeros of a transfer matrix soon takes longer than loading SciPy.
-_MOST_DENSE = 500
+# Past this many terms, a transfer matrix is not worth multiplying by its zeros.
+_MOST_DENSE = 300
+
+
+class _Listed:
+    """A matrix by its entries, in groups that each touch a row at most once."""
+
+    def __init__(self, n_rows: int, entries: list[tuple[Any, Any, Any]]) -> None:
+        self.n_rows, self.entries = n_rows, entries
+
+    def __matmul__(self, other: Array) -> Array:
+        product = np.zeros((self.n_rows, other.shape[1]))
+        for rows, columns, values in self.entries:
+            product[rows] += np.asarray(values)[..., None] * other[columns]
+        return product
 
 
 def transfer_matrix(new: Basis, old: Basis, low: Array, high: Array) -> Any:
@@ -34,13 +47,9 @@ def transfer_matrix(new: Basis, old: Basis, low: Array, high: Array) -> Any:
         entries += (0, 0, 1.0), (rows, rows, stretch[:-1]), (rows, 0, offset[:-1])
     if old.size > old.n_polynomial:
         entries.append((*shared_indicators(new, old), 1.0))
-    shape = new.size + 1, old.size + 1
-    if new.size > _MOST_DENSE:
-        from scipy.sparse import csr_array
-
-        listed = np.concatenate([np.broadcast_arrays(*np.atleast_1d(*entry)) for entry in entries], axis=1)
-        return csr_array((listed[2], listed[:2].astype(np.intp)), shape)
-    matrix = np.zeros(shape)
+    if new.size > _MOST_DENSE and not (new.is_curved or old.is_curved):
+        return _Listed(new.size + 1, entries)
+    matrix = np.zeros((new.size + 1, old.size + 1))
     for rows, columns, values in entries:
         matrix[rows, columns] = values
     return matrix
