@@ -5,7 +5,7 @@ import warnings
 from unittest.mock import patch
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import gradfit
@@ -45,6 +45,8 @@ MODEL = gradfit.fit({"x": [1, 2, 4], "y": [2, 3, 4]})
 
 @settings(max_examples=300)
 @given(GRIDS.map(str.encode) | st.text(max_size=40).map(str.encode) | st.binary(max_size=40), OPTIONS)
+@example(content=b"\0", options={})
+@example(content=b"\0\n#", options={})
 def test_any_small_file_gives_a_fit_or_a_clear_error(write, content, options):
     path = write(content)
     with warnings.catch_warnings(action="ignore", category=GradfitWarning):

@@ -23,8 +23,7 @@ class GridTable(Table):
     def __init__(self, label: str, layout: Layout, sample: Sequence[Record], reading: ReadOptions) -> None:
         self.label, self.layout = label, layout
         rows = [record.cells for record in sample if record.line > layout.lines_above]
-        first = layout.fields[0]
-        labels = [cells[first] for cells in rows if len(cells) > first]
+        labels = [cells[first] for first in layout.fields[:1] for cells in rows if len(cells) > first]
         self.summary_label = None if reading.totals == "keep" else summary_label(labels)
         self.names, self.named, self.unnamed = layout.names, layout.named, layout.unnamed
         self.notes = list(layout.notes)
