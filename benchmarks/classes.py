@@ -41,15 +41,7 @@ def dense(n_rows, n_columns, n_classes, target, skewed=False):
 
 def penalised(n_rows, n_columns, n_classes):
     X = simulated.regression(n_rows, n_columns)[0]
-    y = simulated.labels(X, n_classes)
-
-    def scikit(solver):
-        return lambda tol: LogisticRegression(C=1 / _STRENGTH, solver=solver, tol=tol, max_iter=1000).fit(X, y)
-
-    error = simulated.distance_from(scikit("newton-cg")(1e-14), X)
-    fits = {f"LogisticRegression, {solver}": scikit(solver) for solver in ("newton-cg", "lbfgs")}
-    ours = gradfit.GDClassifier(l2=_STRENGTH / n_rows, scale=False)
-    return Race(lambda: ours.fit(X, y), peers.loosest(fits, error), 1, error)
+    return _penalised_race(X, simulated.labels(X, n_classes), 1, peers.TOLERANCES)
 
 
 def sparse_ridge():
@@ -66,13 +58,16 @@ def sparse_ridge():
 
 def sparse_logistic():
     X, scores = simulated.sparse(*_SPARSE)
-    y = (scores > np.median(scores)).astype(int)
+    return _penalised_race(X, (scores > np.median(scores)).astype(int), 2, 10.0 ** -np.arange(6, 14), tol=1e-6)
+
+
+def _penalised_race(X, y, target, tolerances, **options):
 
     def scikit(solver):
         return lambda tol: LogisticRegression(C=1 / _STRENGTH, solver=solver, tol=tol, max_iter=1000).fit(X, y)
 
     error = simulated.distance_from(scikit("newton-cg")(1e-14), X)
     fits = {f"LogisticRegression, {solver}": scikit(solver) for solver in ("newton-cg", "lbfgs")}
-    others = peers.loosest(fits, error, 10.0 ** -np.arange(6, 14))
-    ours = gradfit.GDClassifier(l2=_STRENGTH / len(y), scale=False, tol=1e-6)
-    return Race(lambda: ours.fit(X, y), others, 2, error)
+    others = peers.loosest(fits, error, tolerances)
+    ours = gradfit.GDClassifier(l2=_STRENGTH / len(y), scale=False, **options)
+    return Race(lambda: ours.fit(X, y), others, target, error)

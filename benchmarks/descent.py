@@ -126,7 +126,7 @@ def stochastic(n_rows, n_columns, target):
     X, y = simulated.regression(n_rows, n_columns)
     others = {"SGDRegressor": lambda: SGDRegressor(penalty=None, max_iter=5, tol=None, random_state=0).fit(X, y)}
     ours = partial(gradfit.fit, X, y, batch_size=1, max_iter=5, stop="never")
-    return Race(ours, others, target, excess_cost(X, y), 1e-3 if n_rows > 500 * n_columns else 0.1)
+    return Race(ours, others, target, excess_cost(X, y), 1e-3 if n_rows > 1000 else 0.1)
 
 
 def stochastic_classes(n_rows, n_columns):

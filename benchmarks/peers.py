@@ -13,6 +13,7 @@ from benchmarks.simulated import distance_from
 
 # Past this many cells LinearRegression takes many seconds, and is never the fastest.
 _MOST_SVD_CELLS = 6e7
+TOLERANCES = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10)
 
 
 def linear(X, y, weights=None):
@@ -35,7 +36,7 @@ def linear(X, y, weights=None):
     return found
 
 
-def loosest(fits, error, tolerances=(1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10)):
+def loosest(fits, error, tolerances=TOLERANCES):
     """Each iterative peer at the loosest setting that reaches 1e-6, unless it is out of the race before that."""
     settings, fastest = {}, math.inf
     for name, fit in fits.items():

@@ -25,6 +25,10 @@ class Column:
     labels: tuple[Any, ...] = ()
 
 
+def made_up_name(position: int) -> str:
+    return f"x{position + 1}"
+
+
 class NumberedColumns(Sequence[Column]):
     """An array's columns x1, x2, ..., made only when asked for, since there can be millions."""
 
@@ -34,15 +38,11 @@ class NumberedColumns(Sequence[Column]):
     def __len__(self) -> int:
         return len(self.is_sparse)
 
-    @staticmethod
-    def name_of(position: int) -> str:
-        return f"x{position + 1}"
-
     def __getitem__(self, index: Any) -> Any:
         position = range(len(self))[index]
         if isinstance(position, range):
             return tuple(map(self.__getitem__, position))
-        return Column(self.name_of(position), "sparse" if self.is_sparse[position] else "number")
+        return Column(made_up_name(position), "sparse" if self.is_sparse[position] else "number")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ class Schema:
     @property
     def names(self) -> list[str]:
         if isinstance(self.features, NumberedColumns):
-            return list(map(NumberedColumns.name_of, range(len(self.features))))
+            return list(map(made_up_name, range(len(self.features))))
         return [column.name for column in self.features]
 
     def positions(self, *kinds: Kind) -> Array:

@@ -46,12 +46,12 @@ class Quadratic:
 def squared_cost(problem: Problem, coordinates: Coordinates, l2: Array) -> tuple[MatrixCurvature, Array]:
     """The curvature of squared loss plus l2, and its slope at the origin."""
     if coordinates is not problem.scaled:
-        gram, moment, _ = coordinates.normal_equations(problem.sums.on(coordinates.basis))
+        gram, moment = coordinates.normal_equations(problem.sums.on(coordinates.basis))
     elif problem.has_few_rows:
         rows, target = problem.few_rows()
         return RowCurvature(FewRows(rows, l2)), -target.dot(rows)
     else:
-        gram, moment, _ = problem.normal_equations()
+        gram, moment = problem.normal_equations()
     return MatrixCurvature(with_ridge(gram.copy(), l2) if problem.penalised else gram, NEGLIGIBLE_SLOPE), -moment
 
 

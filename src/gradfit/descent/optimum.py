@@ -11,7 +11,7 @@ from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.whitening import SUM_ROUNDING
 from gradfit.errors import DataError
 from gradfit.maths.penalty import Penalty, in_play
-from gradfit.maths.types import norm
+from gradfit.maths.types import Array, norm
 
 
 def find_optimum(problem: Problem) -> Optimum:
@@ -60,14 +60,18 @@ def _penalised_squares(problem: Problem, penalty: Penalty, by_rows: bool) -> Opt
         from_rows, doubt = RowCost(problem, scaled, penalty), 0.0
         from_rows.known_curvature = curvature
         optimum = arrive(problem, Newton(problem, from_rows, tol, l1), problem.start(scaled), 20)
-    theta = optimum.theta
     optimum.error = max(optimum.error, doubt)
     if optimum.error > tol:
         optimum.status = "stopped"
-    optimum.loss = max(from_sums(theta)[0] - penalty.value(theta), 0.0)
+    optimum.loss = _loss_at(optimum.theta, problem, from_sums, penalty)
+    return optimum
+
+
+def _loss_at(theta: Array, problem: Problem, from_sums: Quadratic, penalty: Penalty) -> float:
+    """Without the penalty; from the rows where they are few, or where the sums would leave too few digits."""
     if problem.has_few_rows:
         rows, target = problem.few_rows()
-        optimum.loss = norm(rows.dot(theta) - target) ** 2 / 2
-    elif 2 * optimum.loss < least_squares.TIGHT * max(norm(theta), 1.0) ** 2 and problem.rows is not None:
-        optimum.loss = RowCost(problem, scaled, None)(theta)[0]
-    return optimum
+        return norm(rows.dot(theta) - target) ** 2 / 2
+    loss = max(from_sums(theta)[0] - penalty.value(theta), 0.0)
+    is_tight = 2 * loss < least_squares.TIGHT * max(norm(theta), 1.0) ** 2
+    return RowCost(problem, problem.scaled, None)(theta)[0] if is_tight and problem.rows is not None else loss

@@ -39,7 +39,7 @@ class Problem:
     n_free: int = field(init=False)
     sums: Sums = field(init=False)
     scaled: Coordinates = field(init=False)
-    _equations: tuple[Array, Array, float] | None = field(init=False, default=None)
+    _equations: tuple[Array, Array] | None = field(init=False, default=None)
     _few_rows: tuple[Array, Array] | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
@@ -57,8 +57,8 @@ class Problem:
             self.sums = sums.on(sums.basis.powers_of(center, sums.basis.scale))
         self.scaled = self.borrowed or standardized(self.sums, self.kept)
 
-    def normal_equations(self) -> tuple[Array, Array, float]:
-        """G, b and c of the squared cost in the scaled coordinates."""
+    def normal_equations(self) -> tuple[Array, Array]:
+        """G and b of the squared cost in the scaled coordinates."""
         self._equations = self._equations or self.scaled.normal_equations(self.sums)
         return self._equations
 

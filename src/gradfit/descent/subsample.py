@@ -88,7 +88,7 @@ class Subsample:
         problem, scaled, measured = self.problem, self.problem.scaled, self.objective.curvature()
         assert isinstance(measured, MatrixCurvature)
         both = problem.normal_equations(), scaled.normal_equations(passes.sums(self.rows, scaled.basis))
-        of_all, of_few = (inverse_root(gram + np.diag(self.ridge)) for gram, _, _ in both)
+        of_all, of_few = (inverse_root(gram + np.diag(self.ridge)) for gram, _ in both)
         change = np.kron(np.eye(problem.n_free), of_few[1] @ of_all[0].T)
         penalty = np.diag(self.penalty.l2)
         corrected: Array = change.T @ (measured.matrix - penalty) @ change + penalty

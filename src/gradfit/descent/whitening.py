@@ -52,7 +52,7 @@ def whiten(problem: Problem) -> Whitening:
     noise = _input_noise(problem, magnified)
     if problem.has_few_rows:
         return _from_rows(problem, *problem.few_rows(), noise)
-    gram, moment, _ = problem.normal_equations()
+    gram, moment = problem.normal_equations()
     is_tiny = sums.n_rows * size <= TINY_CELLS
     # On a tiny table the standard errors should have 12 digits too.
     most_contraction = 1e-12 if is_tiny and problem.rows is not None else 1e-7

@@ -92,12 +92,12 @@ class Coordinates:
         raw[..., self.kept] = theta
         return self.from_basis(convert(raw, self.basis.powers_of(), self.basis))
 
-    def normal_equations(self, sums: Sums) -> tuple[Array, Array, float]:
-        """G, b and c of the squared cost here, (theta G theta - 2 b theta + c) / 2."""
+    def normal_equations(self, sums: Sums) -> tuple[Array, Array]:
+        """G and b of the squared cost here, (theta G theta - 2 b theta + target_square) / 2."""
         assert sums.gram is not None
         half = self.pull(sums.gram / sums.weight)
         moment = (half[-1] - self.target_mean * half[0]) / self.target_spread
-        return self.pull(half[:-1].T).T, moment, self.target_square(sums)
+        return self.pull(half[:-1].T).T, moment
 
     def row_equations(self, root: Array, weight: float) -> tuple[Array, Array]:
         """R and t of the same cost, |R theta - t|^2 / 2, from a design whose products are the sums."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gradfit.data.tables.names import made_up_name
+from gradfit.data.schema import made_up_name
 from gradfit.data.tables.table import Cells, Chunk, Hint, Piece, Table, Words
 from gradfit.errors import DataError
 from gradfit.maths.types import Array

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
+from gradfit.data.schema import made_up_name
 from gradfit.data.tables.markers import Markers
-from gradfit.data.tables.names import fold, made_up_name, tidy
+from gradfit.data.tables.names import fold, tidy
 from gradfit.data.tables.options import ReadOptions
 from gradfit.errors import DataError
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from numbers import Integral
 
+from gradfit.data.schema import made_up_name
 from gradfit.data.tables.table import Table
 from gradfit.errors import DataError, listing, suggestion
 
@@ -17,10 +18,6 @@ def tidy(text: str) -> str:
 def fold(text: str) -> str:
     """What all the spellings of a name or a category share."""
     return tidy(unicodedata.normalize("NFKC", text)).casefold()
-
-
-def made_up_name(position: int) -> str:
-    return f"x{position + 1}"
 
 
 class Finder:
