@@ -179,7 +179,7 @@ class GDRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         is_first = not self.__sklearn_is_fitted__()
         source = self._open(X, y, sample_weight, options, reset=is_first)
         if is_first:
-            return self._keep(fit_source(source, options))
+            return self._keep(fit_source(source, options, is_whole=False))
         chunks = (self.__dict__.get("_chunks") or Chunks.after(self.result_)).plus(source, options)
         if chunks.description is None:
             self._keep(chunks.last_fit)

@@ -10,7 +10,7 @@ from oracles import classes, table
 
 import gradfit
 from gradfit.data.arrays import array_block, coded
-from gradfit.descent import plain
+from gradfit.descent import plain, walked
 from gradfit.descent.compiled import passes as compiled
 from gradfit.descent.question import Question
 from gradfit.descent.survey import Surveyor
@@ -60,13 +60,13 @@ def test_kernels_match_numpy_and_finite_differences(kind, classify):
     block = mixed_block(kind, classify)
     survey = Surveyor(2, True).measure(block)
     basis = survey.sums.basis
-    np.testing.assert_allclose(compiled.sums(block, basis).gram, plain.sums(block, basis).gram, atol=1e-10)
+    np.testing.assert_allclose(compiled.sums(block, basis, True).gram, plain.sums(block, basis, True).gram, atol=1e-10)
     coordinates = standardized(survey.sums, np.arange(basis.size))
     theta, direction = np.random.default_rng(3).normal(0, 0.3, (2, 1 + classify, basis.size))
     np.testing.assert_allclose(
         compiled.scores(block, basis, theta)[0], plain.scores(block, basis, theta)[0], atol=1e-13
     )
-    for engine in (plain, compiled):
+    for engine in (walked, compiled):
         at, above, below = (
             engine.totals(block, Question(coordinates, survey.classes, theta + h * direction, classify))
             for h in (0, 1e-5, -1e-5)
@@ -98,7 +98,7 @@ def test_kernels_read_every_layout_as_numpy_does(layout, n_columns, n_classes):
     block.numbers = LAYOUTS[layout](X * np.geomspace(0.01, 100, n_columns) + 5)
     survey = Surveyor(1, True).measure(block)
     basis = survey.sums.basis
-    ours, theirs = compiled.sums(block, basis), plain.sums(block, basis)
+    ours, theirs = compiled.sums(block, basis, True), plain.sums(block, basis, True)
     np.testing.assert_allclose(ours.gram, theirs.gram, atol=1e-10)
     np.testing.assert_array_equal([ours.low, ours.high], [theirs.low, theirs.high])
     theta = np.random.default_rng(3).normal(0, 0.3, (max(n_classes - 1, 1), basis.size))
@@ -106,7 +106,7 @@ def test_kernels_read_every_layout_as_numpy_does(layout, n_columns, n_classes):
         compiled.scores(block, basis, theta)[0], plain.scores(block, basis, theta)[0], atol=1e-13
     )
     question = Question(standardized(survey.sums, np.arange(basis.size)), survey.classes, theta)
-    ours, theirs = compiled.totals(block, question), plain.totals(block, question)
+    ours, theirs = compiled.totals(block, question), walked.totals(block, question)
     assert ours.cost == pytest.approx(theirs.cost, rel=1e-13)
     np.testing.assert_allclose(ours.gradient, theirs.gradient, atol=1e-9)
 
@@ -120,7 +120,7 @@ def test_a_curvature_in_float32_matches_numpy_to_seven_digits(n_rows, n_classes)
     coordinates = standardized(survey.sums, np.arange(45))
     theta = np.random.default_rng(0).normal(0, 0.2, (n_classes - 1, 45))
     question = Question(coordinates, survey.classes, theta, with_hessian=True, in_single=True)
-    ours, theirs = compiled.totals(block, question), plain.totals(block, question)
+    ours, theirs = compiled.totals(block, question), walked.totals(block, question)
     assert 1e-12 < abs(ours.hessian - theirs.hessian).max() / theirs.hessian.max() < 1e-7
     np.testing.assert_allclose(ours.gradient, theirs.gradient, atol=1e-9)
 
@@ -131,7 +131,7 @@ def test_compiled_exp_and_log_match_numpy_at_any_score(size):
     survey = Surveyor(1, True).measure(block)
     theta = size * np.random.default_rng(0).normal(size=(2, 4))
     question = Question(standardized(survey.sums, np.arange(4)), survey.classes, theta)
-    ours, theirs = compiled.totals(block, question), plain.totals(block, question)
+    ours, theirs = compiled.totals(block, question), walked.totals(block, question)
     assert (ours.cost, ours.wrong) == (pytest.approx(theirs.cost, rel=1e-14), theirs.wrong)
     np.testing.assert_allclose(ours.gradient, theirs.gradient, atol=1e-11)
 

@@ -75,6 +75,12 @@ class Block:
             return self.numbers.T
         return np.array(self.numbers, np.float64).reshape(len(self.numbers), self.n_rows)
 
+    def some_columns(self, positions: Array) -> Array | list[Array]:
+        """Of the numeric features."""
+        if isinstance(self.numbers, np.ndarray):
+            return _rows_of(self.numbers.T, positions).T
+        return [self.numbers[position] for position in positions.tolist()]
+
     def __getitem__(self, rows: slice | Array) -> "Block":
         """The rows that a slice or an array of row numbers picks."""
         numbers = self.numbers

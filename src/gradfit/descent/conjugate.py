@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gradfit.descent.curvature import NEGLIGIBLE_SLOPE, MatrixCurvature, Part, step_among
-from gradfit.maths.types import Array, dot
+from gradfit.maths.types import Array, dot, norm
 
 _MOST_PRODUCTS = 3000
 _MOST_KEPT = 1 << 24  # numbers in the columns that are kept
@@ -15,45 +15,72 @@ _MOST_KEPT = 1 << 24  # numbers in the columns that are kept
 class ProductCurvature:
     """Solves by conjugate gradients, whose own coefficients give Lanczos estimates of the curvature."""
 
-    def __init__(
-        self, times: Callable[[Array], Array], size: int, rank: int, bound: float, flattest: float = 0.0
-    ) -> None:
-        """It has at most this `rank`. The penalty guarantees the curvature `bound`; `flattest` is the last estimate."""
-        self.times, self.size, self.rank, self.bound = times, size, rank, bound
+    def __init__(self, times: Callable[[Array], Array], size: int, rank: int, budget: float = math.inf) -> None:
+        """It has at most this `rank`. After `budget` products, a matrix would have been the better choice."""
+        self._times, self.size, self.rank, self.budget = times, size, rank, budget
+        self.n_products = 0
+        # Steps are solved for in units of these widths, in which the least curvature is `flattest`.
+        self.widths: Array | float = 1.0
+        self.flattest = self.floor = self._steepest = 0.0
+        self.ceiling = math.inf
+        # Later directions are kept at right angles to the first so many, or steep ones would have to be found again.
+        self.n_remembered = 0
         self._columns: dict[int, Array] = {}
-        self.flattest = max(flattest, bound)
-        self._steepest = 0.0
-        # At most so many products in a solve, and no estimate of the least curvature above this.
-        self.most_products, self.ceiling = _MOST_PRODUCTS, math.inf
         self._part: Part | None = None
+
+    def take_units(self, widths: Array, least: float, is_floor: bool) -> None:
+        """In these, a penalty gives the curvature `least`: to every direction, if it `is_floor`."""
+        self.widths = widths
+        self.flattest = self.floor = least * is_floor
+        if self.budget < math.inf:  # as sure of the error as the matrix would be
+            self.ceiling = least
+
+    def times(self, vector: Array) -> Array:
+        self.n_products += 1
+        return self._times(vector)
+
+    @property
+    def is_spent(self) -> bool:
+        return self.n_products >= self.budget
 
     @property
     def steepest(self) -> float:
         if not self._steepest:
-            probe = self.times(np.random.default_rng(0).standard_normal(self.size))
-            self.solve(probe, 0.0, most=30)
+            self.widths = 1.0
+            self.solve(self.times(np.random.default_rng(0).standard_normal(self.size)), 0.0, most=30)
         return 1.05 * self._steepest
 
+    def distance(self, slope: Array) -> float:
+        """A bound on the length of the step that would cancel this slope."""
+        length = norm(slope * self.widths)
+        return length / self.flattest if self.flattest else math.inf if length else 0.0
+
     def solve(
-        self, slope: Array, accuracy: float = 0.0, active: Array | None = None, enough: float = 0.0,
-        most: int | None = None,
+        self, slope: Array, accuracy: float = 0.0, active: Array | None = None, share: float = 1e-15,
+        most: int = _MOST_PRODUCTS,
     ) -> Array:  # fmt: skip
-        """Until the step is within `accuracy`, or the slope that is left is under `enough`."""
-        if active is not None and self.rank / 10 < np.count_nonzero(active) < _MOST_KEPT / self.size:
+        """Until the step is within `accuracy`, or this `share` of the slope is left."""
+        if active is not None and self._prefers_columns(int(np.count_nonzero(active))):
             return step_among(self._among(active), slope, active)
-        residual = -slope if active is None else -slope * active
+        widths = self.widths if active is None else self.widths * active
+        residual = -slope * widths
         step, direction, square = np.zeros(len(slope)), residual.copy(), dot(residual, residual)
-        enough = max(enough, 1e-15 * math.sqrt(square))
+        enough, firsts = share * math.sqrt(square), np.empty((self.n_remembered, len(slope)))
         lengths: list[float] = []
         ratios: list[float] = []
         flattest = math.inf
-        while len(lengths) < (most or self.most_products) and math.sqrt(square) > enough:
-            bent = self.times(direction) if active is None else self.times(direction) * active
-            if not (bend := dot(direction, bent)) > 0:
+        while len(lengths) < most and math.sqrt(square) > enough and not self.is_spent:
+            bent = self.times(direction * widths)
+            if not (bend := dot(direction, np.multiply(bent, widths, out=bent))) > 0:
                 break
+            if len(lengths) < len(firsts):
+                firsts[len(lengths)] = residual / math.sqrt(square)
             lengths.append(square / bend)
             residual -= np.multiply(bent, lengths[-1], out=bent)
             step += np.multiply(direction, lengths[-1], out=bent)
+            if len(firsts) > 5:
+                known = firsts[: len(lengths)]
+                residual -= np.einsum("i,ij", np.einsum("ij,j", known, residual), known)
             ratios.append(dot(residual, residual) / square)
             square *= ratios[-1]
             direction *= ratios[-1]
@@ -61,17 +88,20 @@ class ProductCurvature:
             if math.sqrt(square) <= accuracy * flattest:
                 flattest = self._estimate(lengths, ratios)
                 if math.sqrt(square) <= accuracy * flattest:
-                    return step
+                    return step * widths
         if lengths:
             self._estimate(lengths, ratios)
-        return step
+        return step * widths
+
+    def _prefers_columns(self, count: int) -> bool:
+        """They take a product for each coefficient: as those near the rank, conjugate gradients would take more."""
+        return self.budget == math.inf and self.rank / 10 < count < min(self.n_products, _MOST_KEPT / self.size)
 
     def _among(self, active: Array) -> Part:
-        """One product for each coefficient: as they near the rank, conjugate gradients would take more."""
         if len(self._columns) * self.size > _MOST_KEPT:
             self._columns = {index: column for index, column in self._columns.items() if active[index]}
         part = self._part = Part(self._between, active, NEGLIGIBLE_SLOPE, self._part)
-        self.flattest = max(self.bound, 1 / part.real_flatness, 1e-300)
+        self.flattest = max(self.floor, 1 / part.real_flatness, 1e-300)
         return part
 
     def _between(self, rows: Array, columns: Array) -> Array:
@@ -89,7 +119,7 @@ class ProductCurvature:
         values = eigvalsh_tridiagonal(diagonal, beside) if len(beside) else diagonal
         self._steepest = max(self._steepest, values[-1])
         # Lanczos comes down on the least curvature from above, hence the margin.
-        self.flattest = max(self.bound, min(values[0] / 2, self.ceiling), 1e-300)
+        self.flattest = max(self.floor, min(values[0] / 2, self.ceiling), 1e-300)
         return self.flattest
 
 

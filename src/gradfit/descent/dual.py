@@ -5,6 +5,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from gradfit.descent.curvature import NEGLIGIBLE_SLOPE, Between, MatrixCurvature, with_ridge
+from gradfit.descent.passes import SMALL_CELLS
 from gradfit.descent.problem import Problem
 from gradfit.maths.factors import inverse_root
 from gradfit.maths.sums import gram_of, weighted_rows
@@ -106,6 +107,8 @@ def is_held(l2: Array) -> bool:
 def solves_by_rows(problem: Problem, l2: Array) -> bool:
     """Whether a `RowCurvature` serves for a penalised problem's steps."""
     if not problem.has_few_rows or problem.n_free > 1:
+        return False
+    if problem.classes and problem.sums.n_rows * problem.sums.basis.size >= SMALL_CELLS:  # no row's bend is kept
         return False
     # Under l1, a weak l2 could leave more coefficients in play than a matrix has room for.
     return is_held(l2) or bool(problem.options.l1 and (problem.sums.has_gram or not problem.options.l2))

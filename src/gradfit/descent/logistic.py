@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gradfit.descent.budget import product_budget
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.dual import FewRows, solves_by_rows
 from gradfit.descent.margins import Margins
@@ -13,7 +14,6 @@ from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.separation import find_split, lone_splitters, splitting_terms
 from gradfit.descent.subsample import MANY, Subsample, prior_curvature
 from gradfit.descent.whitening import Whitening, whiten
-from gradfit.maths.penalty import Penalty
 from gradfit.maths.types import Array, norm
 
 TOL = 1e-8
@@ -23,7 +23,6 @@ _FROM_SUBSAMPLE = 1, 0.3
 _SEVERAL, _DEAR_CURVATURE = 25, 2.5e6
 # Past this, the columns are correlated enough to be whitened before any step is taken.
 _CORRELATED = 1e3
-_LARGE = 300  # the side of a matrix whose factoring takes as long as fifty products
 
 
 def solve(problem: Problem) -> Optimum:
@@ -61,9 +60,9 @@ class _Descent:
         coordinates = problem.scaled if whitening is None else problem.scaled.rotated(whitening.rotation)
         self.objective = RowCost(problem, coordinates, self.penalty if problem.penalised else None)
         self.objective.with_hessian, self.objective.is_tethered = True, problem.options.start is None
-        if self.objective.is_small and solves_by_rows(problem, self.penalty.l2):
+        if solves_by_rows(problem, self.penalty.l2):
             self.objective.few_rows = FewRows(problem.few_rows()[0], self.penalty.l2)
-        self.objective.products_left = _product_budget(problem, self.penalty)
+        self.objective.products_left = product_budget(problem, self.objective.penalty, problem.tol(TOL))
         self.objective.row_by_row = whitening is not None and whitening.flatness > 1e11
         l1 = self.penalty.l1 if problem.options.l1 else None
         self.newton = Newton(
@@ -76,8 +75,7 @@ class _Descent:
         self.patience = _FROM_SUBSAMPLE
         self.margins = Margins(problem, whitening)
         # Only the error rule is sure to go on until the curvature has been measured, and then one step more.
-        options = problem.options
-        self.runs_to_the_end = options.stop == "error" and options.max_iter is None and not options.l1
+        self.runs_to_the_end = problem.runs_to_the_end and not problem.options.l1
 
     def may_hide_a_split(self, optimum: Optimum) -> bool:
         """Beside another direction that is all but flat, the one that splits the classes cannot be told apart."""
@@ -94,7 +92,7 @@ class _Descent:
 
     def start(self) -> Array:
         problem = self.problem
-        if problem.options.start is not None:
+        if problem.options.start is not None or (problem.warm is not None and problem.warm.any()):
             return self._walked(problem.start(problem.scaled))
         prior, prior_cost = _prior(problem)
         if self.objective.few_rows or self.objective.products_left:
@@ -102,7 +100,7 @@ class _Descent:
         size = len(prior)
         may_guess = self.runs_to_the_end and problem.is_one_block and not problem.is_wide
         is_dear = may_guess and size >= _SEVERAL and size**2 * (problem.sums.n_rows + 10 * size) > _DEAR_CURVATURE
-        prior_serves = is_dear and self.objective.is_small and problem.n_free == 1
+        prior_serves = is_dear and self.objective.reader.is_small and problem.n_free == 1
         subsample = None if prior_serves else Subsample.of(problem, self.penalty)
         if subsample is not None:
             guess = self._walked(subsample.optimum(prior))
@@ -154,7 +152,7 @@ class _Descent:
             objective.with_hessian = self.newton.distance(theta, gradient) > self.margins.short
             objective.row_by_row |= self.whitening is not None and curvature.flatness > 1e5
         landed = self.newton(number, theta, cost, gradient)
-        if landed is None and objective.products_left > 0:
+        if landed is None and 0 < objective.products_left < math.inf:
             objective.products_left = 0
             return theta.copy()
         return landed
@@ -174,15 +172,6 @@ class _Descent:
             return landed
         self._stop_guessing()
         return theta.copy()  # a new array, so that the objective reads the rows again
-
-
-def _product_budget(problem: Problem, penalty: Penalty) -> int:
-    """How many products to try conjugate gradients with: as many as the steps with a large matrix would cost."""
-    n_rows, size = problem.sums.n_rows, len(penalty.l2)
-    is_dear = size > _LARGE and (n_rows < 5 * size if problem.n_free > 1 else _LARGE < n_rows < size)
-    is_firm = problem.options.l2 and not problem.options.l1 and penalty.l2[penalty.l2 > 0].min(initial=1.0) > 1e-7
-    is_free = problem.options.start is None and problem.is_one_block and not problem.is_wide
-    return size * 2 // 3 if is_dear and is_firm and is_free else 0
 
 
 def _prior(problem: Problem) -> tuple[Array, float]:

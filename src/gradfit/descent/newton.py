@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gradfit.descent.conjugate import ProductCurvature
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.lasso import Lasso
 from gradfit.descent.loop import Objective, Stepper, descend, follow
@@ -40,6 +41,9 @@ class Newton:
             self._theta, self._solved = theta, True
             curvature, accuracy = self.objective.curvature(), self.tol * max(norm(theta), 1.0) / 2
             if self.l1 is not None:
+                if isinstance(curvature, ProductCurvature) and not self.is_quadratic:  # as below
+                    slope = norm(least_subgradient(theta, gradient, self.l1))
+                    accuracy = max(accuracy, slope * min(1.0, 10 * math.sqrt(slope)))
                 lasso = Lasso(self.problem, curvature, theta, gradient, self.l1)
                 self._step = lasso.minimum(accuracy) - theta
                 self._solved = lasso.solved
@@ -48,8 +52,7 @@ class Newton:
             else:  # far from the optimum the model is poor, so solving it exactly would be waste
                 slope = norm(gradient)
                 self._first_slope = self._first_slope or slope or 1.0
-                enough = slope * min(0.1, math.sqrt(slope / self._first_slope))
-                self._step = curvature.solve(gradient, accuracy, enough=enough)
+                self._step = curvature.solve(gradient, accuracy, share=min(0.1, math.sqrt(slope / self._first_slope)))
         return self._step
 
     def distance(self, theta: Array, gradient: Array) -> float:
@@ -57,8 +60,7 @@ class Newton:
         curvature = self.objective.curvature()
         if isinstance(curvature, MatrixCurvature):
             return norm(self.full_step(theta, gradient)) if self._is_solved(theta, gradient) else math.inf
-        slope = norm(gradient if self.l1 is None else least_subgradient(theta, gradient, self.l1))
-        return slope / curvature.flattest if curvature.flattest else math.inf if slope else 0.0
+        return curvature.distance(gradient if self.l1 is None else least_subgradient(theta, gradient, self.l1))
 
     def error(self, theta: Array, gradient: Array) -> float:
         distance = self.distance(theta, gradient)

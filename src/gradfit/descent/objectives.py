@@ -1,23 +1,23 @@
 """Costs as functions of theta. Each includes its penalties; its gradient leaves out l1, which has none."""
 
-from functools import partial
-from operator import add
+import math
+from functools import cached_property
 
 import numpy as np
 
-from gradfit.data.block import Block
 from gradfit.data.source import Source
-from gradfit.descent import passes, plain
 from gradfit.descent.conjugate import Curvature, ProductCurvature
 from gradfit.descent.curvature import NEGLIGIBLE_SLOPE, MatrixCurvature, with_ridge
 from gradfit.descent.dual import FewRows, RowCurvature
 from gradfit.descent.problem import Problem
-from gradfit.descent.question import Question, Totals
+from gradfit.descent.question import Question
+from gradfit.descent.reader import Reader
 from gradfit.maths.coordinates import Coordinates
-from gradfit.maths.penalty import Penalty
-from gradfit.maths.types import Array, dot
+from gradfit.maths.penalty import Penalty, least_subgradient
+from gradfit.maths.types import Array, dot, norm
 
 SHARED_CURVATURE = 0.05  # about that of a class's own coefficient
+_USUAL_BEND = 0.15  # of a row's logistic loss
 
 
 class Quadratic:
@@ -46,7 +46,7 @@ class Quadratic:
 def squared_cost(problem: Problem, coordinates: Coordinates, l2: Array) -> tuple[MatrixCurvature, Array]:
     """The curvature of squared loss plus l2, and its slope at the origin."""
     if coordinates is not problem.scaled:
-        gram, moment = coordinates.normal_equations(problem.sums.on(coordinates.basis))
+        gram, moment = coordinates.normal_equations(problem.whole_sums().on(coordinates.basis))
     elif problem.has_few_rows:
         rows, target = problem.few_rows()
         return RowCurvature(FewRows(rows, l2)), -target.dot(rows)
@@ -62,22 +62,15 @@ class RowCost:
         self, problem: Problem, coordinates: Coordinates, penalty: Penalty | None, rows: Source | None = None
     ) -> None:
         """`rows` stand in for the problem's own, as a sample does."""
-        source = rows or problem.rows
-        assert source is not None
-        self.rows, self.coordinates, self.penalty = source, coordinates, penalty
-        self.classes, self.n_free, self.is_wide = problem.classes, problem.n_free, problem.is_wide
-        sums = problem.sums
-        self.weight: float
-        n_rows, self.weight = (sums.n_rows, sums.weight) if rows is None else rows.reduce(_size, add)
-        self.rank = problem.most_rank
-        self.is_small = n_rows * coordinates.basis.size < passes.SMALL_CELLS
-        self._walked = plain.Walked(source.gather(), coordinates, self.classes) if self.is_small else None
+        self.problem, self.coordinates, self.penalty = problem, coordinates, penalty
+        self.classes, self.n_free, self.reader = problem.classes, problem.n_free, Reader(problem, coordinates, rows)
         self._shared = problem.shared_terms
         self.with_hessian = self.row_by_row = self.in_single = False
         # Whether the cost itself rises along the shared terms, so that a step's rounding cannot build up there.
         self.is_tethered = False
         self.few_rows: FewRows | None = None  # if given, the curvature is held as these
-        self.products_left = 0  # while there are any, the curvature is known by products, though a matrix would fit
+        # While any are left, the curvature is known only by its products.
+        self.products_left = math.inf if problem.is_wide else 0
         self.known_curvature: Curvature | None = None
         self.theta: Array | None = None
         self.loss = self.wrong = 0.0
@@ -93,50 +86,72 @@ class RowCost:
         return self.known_curvature
 
     def _evaluate(self, theta: Array) -> None:
-        by_products = self.is_wide or self.products_left > 0
-        by_rows = self.few_rows is not None and self.products_left <= 0
-        totals = self._ask(theta, with_hessian=self.with_hessian and not by_products and not by_rows)
-        self.theta, self.loss, self.wrong = theta, totals.cost / self.weight, totals.wrong / self.weight
-        self._cost, self._gradient = self.loss, totals.gradient.ravel() / self.weight
+        by_products = self.products_left > 0
+        question = Question(
+            self.coordinates, self.classes, theta.reshape(self.n_free, -1),
+            self.with_hessian and not by_products and not self.few_rows, None, self.row_by_row, self.in_single,
+        )  # fmt: skip
+        totals, weight = self.reader.ask(question, by_products), self.reader.weight
+        self.theta, self.loss, self.wrong = theta, totals.cost / weight, totals.wrong / weight
+        self._cost, self._gradient = self.loss, totals.gradient.ravel() / weight
         if self.penalty is not None:
             pull = self._penalty_times(theta) if self.is_tethered else self.penalty.l2 * theta
             self._cost += dot(theta, pull) / 2 + self.penalty.kinks(theta)
             self._gradient += pull
-        if by_rows and self.few_rows and self._walked:
-            if self.with_hessian:
-                self.known_curvature = RowCurvature(self.few_rows, self._walked.bends())
-        elif by_products and (self.with_hessian or self.known_curvature is None):
-            self.known_curvature = self._product_curvature(theta)
+        if by_products:
+            if self.with_hessian or self.known_curvature is None:
+                self.known_curvature = self._product_curvature(question)
+        elif self.few_rows and self.with_hessian:
+            self.known_curvature = RowCurvature(self.few_rows, self.reader.copied.bends())
         elif totals.hessian is not None:
-            hessian = totals.hessian.reshape(len(theta), -1) / self.weight
-            if self.penalty is not None:
-                with_ridge(hessian, self.penalty.l2)
-            if self._shared is not None:
-                same_term = np.einsum("aibi->abi", hessian.reshape(totals.hessian.shape))
-                same_term[..., self._shared] += SHARED_CURVATURE / self.n_free
-            self.known_curvature = MatrixCurvature(hessian, NEGLIGIBLE_SLOPE * (self.penalty is not None))
+            self.known_curvature = self._matrix_curvature(totals.hessian, theta)
+        elif isinstance(self.known_curvature, ProductCurvature) and self.penalty is not None and not self.classes:
+            self.known_curvature = squared_cost(self.problem, self.coordinates, self.penalty.l2)[0]
 
-    def _product_curvature(self, theta: Array) -> ProductCurvature:
+    def _matrix_curvature(self, blocks: Array, theta: Array) -> MatrixCurvature:
+        hessian = blocks.reshape(self.n_free * self.coordinates.size, -1) / self.reader.weight
+        if self.penalty is not None:
+            with_ridge(hessian, self.penalty.l2)
+            if self.problem.options.l1 and not self.problem.options.l2:
+                # Until the last steps, a little damping keeps a flat part quick to factor.
+                slope = norm(least_subgradient(theta, self._gradient, self.penalty.l1))
+                with_ridge(hessian, 1e-3 * slope * (slope > 1e-5))
+        if self._shared is not None:
+            same_term = np.einsum("aibi->abi", hessian.reshape(blocks.shape))
+            same_term[..., self._shared] += SHARED_CURVATURE / self.n_free
+        return MatrixCurvature(hessian, NEGLIGIBLE_SLOPE * (self.penalty is not None))
+
+    def _product_curvature(self, question: Question) -> ProductCurvature:
         def times(direction: Array) -> Array:
             self.products_left -= 1
-            product: Array = self._ask(theta, direction=direction).gradient.ravel()
-            product *= 1 / self.weight
+            question.direction = direction.reshape(self.n_free, -1)
+            product: Array = self.reader.ask(question, True).gradient.ravel()
+            product *= 1 / self.reader.weight
             if self.penalty is not None:
                 product += self._penalty_times(direction)
             return product
 
-        bound = 0.0
-        if self.penalty is not None and not self.classes:
-            # Centred columns are at right angles to the intercept, whose own curvature is 1.
-            moving = self.coordinates.factor > 0
-            moving[0] &= not self.coordinates.has_intercept
-            bound = float(self.penalty.l2[moving].min(initial=1.0))
         last = self.known_curvature
-        flattest = last.flattest if isinstance(last, ProductCurvature) else 0.0
-        curvature = ProductCurvature(times, len(theta), self.rank, bound, flattest)
-        if self.products_left > 0 and self.penalty is not None:  # as sure of the error as the matrix would be
-            curvature.most_products, curvature.ceiling = self.products_left, self.penalty.l2[self.penalty.l2 > 0].min()
+        curvature = ProductCurvature(times, question.theta.size, self.problem.most_rank, self.products_left)
+        curvature.n_remembered = min(int(self.problem.n_cells / question.theta.size / 10), 30)
+        if self._units is not None:
+            curvature.take_units(*self._units, is_floor=not self.classes)
+        if isinstance(last, ProductCurvature):
+            curvature.flattest = max(curvature.flattest, last.flattest)
         return curvature
+
+    @cached_property
+    def _units(self) -> tuple[Array, float] | None:
+        """Widths that even out an l2 penalty, and the least curvature that it gives in those units."""
+        if self.penalty is None or not self.problem.options.l2:
+            return None
+        l2, level = self.penalty.l2, _USUAL_BEND if self.classes else 1.0
+        if self.problem.sums.n_rows < self.coordinates.size:  # a wholly even penalty keeps the steps in the rows' span
+            level = min(level, float(np.median(l2[:: len(l2) // 200 + 1])) / 10 or level)
+        # Centred columns are at right angles to the intercept, whose own curvature is 1.
+        moving = np.tile(self.coordinates.factor > 0, self.n_free)
+        moving[:: self.coordinates.size] &= not self.coordinates.has_intercept
+        return np.sqrt(level / np.maximum(l2, level)), float(l2[moving].min(initial=level))
 
     def _penalty_times(self, vector: Array) -> Array:
         assert self.penalty is not None
@@ -145,16 +160,3 @@ class RowCost:
             totals = vector.reshape(self.n_free, -1)[:, self._shared].sum(axis=0)
             product.reshape(self.n_free, -1)[:, self._shared] += SHARED_CURVATURE / self.n_free * totals
         return product
-
-    def _ask(self, theta: Array, with_hessian: bool = False, direction: Array | None = None) -> Totals:
-        along = None if direction is None else direction.reshape(self.n_free, -1)
-        rows = theta.reshape(self.n_free, -1)
-        question = Question(self.coordinates, self.classes, rows, with_hessian, along, self.row_by_row, self.in_single)
-        if self._walked is not None:
-            return self._walked.totals(question)
-        totals: Totals = self.rows.reduce(partial(passes.totals, question), add)
-        return totals
-
-
-def _size(block: Block) -> Array:
-    return np.array([block.n_rows, block.n_rows if block.weights is None else block.weights.sum(dtype=float)])

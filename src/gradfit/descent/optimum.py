@@ -3,40 +3,37 @@
 import numpy as np
 
 from gradfit.descent import least_squares, logistic
+from gradfit.descent.budget import product_budget
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.dual import solves_by_rows
 from gradfit.descent.newton import Newton, arrive
 from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
 from gradfit.descent.problem import Optimum, Problem
+from gradfit.descent.screening import is_worth_screening, solve_screened
 from gradfit.descent.whitening import SUM_ROUNDING
-from gradfit.errors import DataError
 from gradfit.maths.penalty import Penalty, in_play
 from gradfit.maths.types import Array, norm
 
 
 def find_optimum(problem: Problem) -> Optimum:
+    if is_worth_screening(problem):
+        return solve_screened(problem, find_optimum)
     if problem.classes:
         return logistic.solve(problem)
-    if not problem.penalised:
-        is_direct = problem.has_few_rows or _has_matrix(problem)
-        return least_squares.solve(problem) if is_direct else _wide_squares(problem, None)
-    penalty = problem.penalty(problem.scaled)
-    # A constant column has no curvature and no slope; any curvature keeps it at 0.
-    l2 = np.where(problem.scaled.factor, penalty.l2, 1.0)
-    by_rows = solves_by_rows(problem, l2)
-    if by_rows or _has_matrix(problem):
-        return _penalised_squares(problem, Penalty(penalty.l1, l2), by_rows)
-    return _wide_squares(problem, penalty)
+    penalty = problem.penalty(problem.scaled) if problem.penalised else None
+    if penalty is None and (problem.has_few_rows or not problem.is_wide or problem.rows is None):
+        return least_squares.solve(problem)
+    if penalty is not None:  # a constant column has no curvature and no slope; any curvature keeps it at 0
+        penalty.l2[problem.scaled.factor == 0] = 1.0
+    budget = 0 if problem.rows is None else product_budget(problem, penalty, problem.tol(least_squares.TOL))
+    if penalty is None or budget:
+        return _by_products(problem, penalty, budget)
+    return _penalised_squares(problem, penalty, solves_by_rows(problem, penalty.l2))
 
 
-def _has_matrix(problem: Problem) -> bool:
-    return problem.sums.has_gram and (not problem.is_wide or problem.rows is None or bool(problem.options.l1))
-
-
-def _wide_squares(problem: Problem, penalty: Penalty | None) -> Optimum:
-    if problem.rows is None:
-        raise DataError("These columns are too many to fit from sums alone. Give all the rows to fit.")
+def _by_products(problem: Problem, penalty: Penalty | None, budget: float) -> Optimum:
     objective = RowCost(problem, problem.scaled, penalty)
+    objective.products_left = budget
     l1 = penalty.l1 if penalty and problem.options.l1 else None
     newton = Newton(problem, objective, problem.tol(least_squares.TOL), l1)
     optimum = arrive(problem, newton, problem.start(problem.scaled), 20)
@@ -58,7 +55,7 @@ def _penalised_squares(problem: Problem, penalty: Penalty, by_rows: bool) -> Opt
     doubt = SUM_ROUNDING * problem.magnified().max(initial=1.0) * flatness
     if doubt > tol / 2 and problem.rows is not None:
         from_rows, doubt = RowCost(problem, scaled, penalty), 0.0
-        from_rows.known_curvature = curvature
+        from_rows.known_curvature, from_rows.products_left = curvature, 0
         optimum = arrive(problem, Newton(problem, from_rows, tol, l1), problem.start(scaled), 20)
     optimum.error = max(optimum.error, doubt)
     if optimum.error > tol:

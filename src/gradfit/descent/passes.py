@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from gradfit.data.block import Block
-from gradfit.descent import plain
+from gradfit.descent import plain, walked
 from gradfit.descent.question import Question, Totals
 from gradfit.descent.threads import quiet_blas
 from gradfit.maths.basis import Basis
-from gradfit.maths.sums import Sums
+from gradfit.maths.sums import Sums, is_wide
 from gradfit.maths.types import Array
 
 # Under this many cells of design, NumPy is done long before Numba would have loaded.
@@ -31,8 +31,8 @@ def _engine(block: Block, basis: Basis, once: bool = True) -> Any:
     return passes
 
 
-def sums(block: Block, basis: Basis) -> Sums:
-    result: Sums = _engine(block, basis).sums(block, basis)
+def sums(block: Block, basis: Basis, with_gram: bool = True) -> Sums:
+    result: Sums = _engine(block, basis).sums(block, basis, with_gram and not is_wide(basis))
     return result
 
 
@@ -54,7 +54,8 @@ def _suits_blas(block: Block, basis: Basis) -> bool:
     return is_line and numbers.dtype == np.float64 and numbers.flags.f_contiguous and basis.n_columns > 8
 
 
-def totals(question: Question, block: Block) -> Totals:
+def totals(question: Question, block: Block, layouts: dict[Any, Any] | None = None) -> Totals:
+    """`layouts` keeps what a kernel must be told of this block and basis, from one pass to the next."""
     engine = plain if question.row_by_row else _engine(block, question.coordinates.basis, not question.classes)
-    result: Totals = engine.totals(block, question)
+    result: Totals = walked.totals(block, question) if engine is plain else engine.totals(block, question, layouts)
     return result

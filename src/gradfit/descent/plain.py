@@ -2,17 +2,12 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from operator import add
-from typing import Any
 
 import numpy as np
 
-from gradfit.data.block import Block, Coded
-from gradfit.descent.question import Question, Totals
-from gradfit.maths import losses
+from gradfit.data.block import Block
 from gradfit.maths.basis import Basis
-from gradfit.maths.coordinates import Coordinates
-from gradfit.maths.sums import Sums, gram_of, is_wide
+from gradfit.maths.sums import Sums, gram_of
 from gradfit.maths.types import Array
 
 _PIECE_CELLS = 1 << 16
@@ -76,20 +71,20 @@ def write_indicators(block: Block, basis: Basis, matrix: Array) -> None:
             matrix[first:][block.sparse.indices, rows] = block.sparse.data
 
 
-def sums(block: Block, basis: Basis) -> Sums:
-    return reduce(Sums.plus, (_sums(piece, basis) for piece in pieces(block, basis)))
+def sums(block: Block, basis: Basis, with_gram: bool) -> Sums:
+    return reduce(Sums.plus, (_sums(piece, basis, with_gram) for piece in pieces(block, basis)))
 
 
-def _sums(block: Block, basis: Basis) -> Sums:
+def _sums(block: Block, basis: Basis, with_gram: bool) -> Sums:
     raw = raw_design(block, basis.size)
     columns = raw[1 : basis.n_columns + 2]
-    return sums_of(block, basis, raw, columns.min(axis=1), columns.max(axis=1))
+    return sums_of(block, basis, raw, columns.min(axis=1), columns.max(axis=1), with_gram)
 
 
-def sums_of(block: Block, basis: Basis, raw: Array, low: Array, high: Array) -> Sums:
+def sums_of(block: Block, basis: Basis, raw: Array, low: Array, high: Array, with_gram: bool) -> Sums:
     """Uses up the `raw_design`."""
     matrix, weights = design(block, basis, raw), block.weights
-    if not is_wide(basis):
+    if with_gram:
         return Sums.of(basis, block.n_rows, low, high, gram_of(matrix, weights))
     weighted = matrix if weights is None else matrix * weights
     return Sums(basis, block.n_rows, low, high, weighted.sum(axis=1), np.einsum("ij,ij->i", weighted, matrix), None)
@@ -101,7 +96,7 @@ def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool
         parts = [coefficients.dot(design(piece, basis)[:-1]) for piece in pieces(block, basis)]
         result = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
     else:
-        result = _line_scores(block, basis, coefficients)
+        result = line_scores(block, basis, coefficients)
     return result, bool(np.isfinite(result).all())
 
 
@@ -110,90 +105,19 @@ def is_near_zero(basis: Basis) -> bool:
     return bool(np.abs(basis.center[:-1] * basis.scale[:-1]).max(initial=0.0) < 32)
 
 
-def _line_scores(block: Block, basis: Basis, coefficients: Array) -> Array:
+def line_scores(block: Block, basis: Basis, coefficients: Array) -> Array:
     """From the columns as they are, with no design."""
     first = basis.n_polynomial
-    slopes = coefficients[:, 1:first] * basis.scale[:-1]
-    result: Array = slopes.dot(block.by_column())
-    result += coefficients[:, :1] - slopes.dot(basis.center[:-1, None])
+    if basis.n_columns:
+        slopes, columns = coefficients[:, 1:first] * basis.scale[:-1], block.by_column()
+        # `dot` would copy a run of a column-major array's rows.
+        result: Array = slopes @ columns if columns.strides[1] == 8 else slopes.dot(columns)
+        result += coefficients[:, :1] - slopes.dot(basis.center[:-1, None])
+    else:
+        result = coefficients[:, :1].repeat(block.n_rows, axis=1)
     for category, levels in zip(block.categories, basis.levels, strict=True):
         result += coefficients[:, first:].take(category.on(levels), axis=1)
         first += len(levels)
     if block.sparse is not None:
         result += (block.sparse @ coefficients[:, first:].T).T
     return result
-
-
-class Walked:
-    """Rows in the walked coordinates, which a small job keeps for all its steps."""
-
-    def __init__(self, block: Block, coordinates: Coordinates, classes: tuple[Any, ...]) -> None:
-        matrix = design(block, coordinates.basis)
-        self.terms = coordinates.pull_rows(matrix[:-1])
-        self.weights: Any = 1.0 if block.weights is None else block.weights.astype(np.float64, copy=False)
-        if isinstance(block.target, Coded):
-            self.labels = block.target.on(classes)
-            self.target = (self.labels == np.arange(len(classes))[:, None]).astype(np.float64)
-        else:
-            self.target = (matrix[-1] - coordinates.target_mean) / coordinates.target_spread
-
-    def scores(self, theta: Array) -> Array:
-        """For every class, the reference too."""
-        scores = np.zeros(self.target.shape)
-        np.dot(theta, self.terms, out=scores[-len(theta) :])
-        return scores
-
-    def totals(self, question: Question) -> Totals:
-        if question.classes:
-            return self._log_loss(question)
-        along = question.direction
-        residual = question.theta.dot(self.terms) - self.target if along is None else along.dot(self.terms)
-        cost = (self.weights * losses.squared_loss(residual)).sum()
-        return Totals(float(cost), (self.weights * residual).dot(self.terms.T))
-
-    def _log_loss(self, question: Question) -> Totals:
-        is_label, weights, n_free = self.target, self.weights, len(question.theta)
-        scores = self.scores(question.theta)
-        top = scores.max(axis=0)
-        odds = losses.odds(scores, top)
-        all_odds = odds.sum(axis=0)
-        self._shares = shares = odds / all_odds
-        cost = (weights * losses.log_loss((is_label * scores).sum(axis=0), top, all_odds)).sum()
-        if question.direction is None:
-            wrong_share = (shares - is_label * shares).sum(axis=0)
-            slopes = losses.class_slope(is_label[-n_free:], shares[-n_free:], wrong_share)
-        else:
-            changes = self.scores(question.direction)
-            slopes = losses.slope_change(shares, changes, (shares * changes).sum(axis=0))[-n_free:]
-        wrong = (weights * (likeliest(scores) != self.labels)).sum()
-        result = Totals(float(cost), (weights * slopes).dot(self.terms.T), float(wrong))
-        if question.with_hessian:
-            result.hessian = self._hessian(shares, n_free)
-        return result
-
-    def bends(self) -> Array:
-        """For two classes, the curvature of each row's loss at the last theta."""
-        return losses.class_coupling(*self._shares)  # type: ignore[no-any-return]
-
-    def _hessian(self, shares: Array, n_free: int) -> Array:
-        free = len(shares) - n_free
-        hessian = np.empty((n_free, len(self.terms)) * 2)
-        for a in range(n_free):
-            share = shares[free + a]
-            for b in range(a + 1):
-                others = shares[free + b] if b < a else sum(s for k, s in enumerate(shares) if k != free + a)
-                gram = gram_of(self.terms, self.weights * losses.class_coupling(share, others))
-                hessian[a, :, b] = hessian[b, :, a] = gram if a == b else -gram
-        return hessian
-
-
-def likeliest(scores: Array) -> Array:
-    """The class with the highest score; the first, if several tie."""
-    best: Array = (scores[1] > scores[0]).view(np.int8) if len(scores) == 2 else scores.argmax(axis=0)
-    return best
-
-
-def totals(block: Block, question: Question) -> Totals:
-    coordinates = question.coordinates
-    parts = (Walked(piece, coordinates, question.classes) for piece in pieces(block, coordinates.basis))
-    return reduce(add, (part.totals(question) for part in parts))

@@ -2,13 +2,14 @@
 
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from gradfit.data.source import Source
+from gradfit.descent import passes
 from gradfit.descent.loop import Reason, Step, Stopping
-from gradfit.descent.passes import SMALL_CELLS
 from gradfit.descent.settings import Options
 from gradfit.descent.survey import Survey
 from gradfit.errors import DataError, OptionError
@@ -16,10 +17,12 @@ from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates, standardized
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.penalty import Penalty
-from gradfit.maths.sums import FewRowSums, Sums
+from gradfit.maths.sums import FewRowSums, Sums, outnumber
 from gradfit.maths.types import Array
 
 Status = Literal["converged", "stopped", "diverged", "separated"]
+
+MOST_COEFFICIENTS = 5000  # in a matrix, over all classes
 
 
 @dataclass(eq=False)
@@ -32,6 +35,9 @@ class Problem:
     borrowed: Coordinates | None = None
     # Whether the optimum needs no digits beyond `tol`: mini-batches are judged by it, but take no gradient from it.
     is_yardstick: bool = False
+    # Where to start, in the scaled coordinates, if a like problem has just been solved.
+    warm: Array | None = None
+    is_correlated: bool = False  # whether the columns are known to be
     classes: tuple[Any, ...] = field(init=False)
     penalises_scaled: bool = field(init=False)
     penalised: bool = field(init=False)
@@ -57,9 +63,17 @@ class Problem:
             self.sums = sums.on(sums.basis.powers_of(center, sums.basis.scale))
         self.scaled = self.borrowed or standardized(self.sums, self.kept)
 
+    def whole_sums(self) -> Sums:
+        """With the products of the terms, for which the rows are read again if the first pass put them off."""
+        if self.sums.lacks_gram:
+            if self.rows is None:
+                raise DataError("These columns are too many to fit from sums alone. Give all the rows to fit.")
+            self.sums = self.survey.sums = self.rows.reduce(partial(passes.sums, basis=self.sums.basis), Sums.plus)
+        return self.sums
+
     def normal_equations(self) -> tuple[Array, Array]:
         """G and b of the squared cost in the scaled coordinates."""
-        self._equations = self._equations or self.scaled.normal_equations(self.sums)
+        self._equations = self._equations or self.scaled.normal_equations(self.whole_sums())
         return self._equations
 
     @property
@@ -86,12 +100,28 @@ class Problem:
     def is_wide(self) -> bool:
         """Whether to keep no term-by-term matrix: it is too large, or larger than the rows themselves."""
         size = len(self.kept) * self.n_free
-        return not self.sums.has_gram or size > 5000 or size > max(self.sums.n_rows * self.n_free, 1000)
+        return not self.sums.has_gram or size > MOST_COEFFICIENTS or outnumber(size, self.sums.n_rows * self.n_free)
+
+    @property
+    def n_cells(self) -> float:
+        """About how many values the rows hold."""
+        sample = self.survey.sample
+        return self.sums.n_rows * (self.sums.basis.size if sample is None else sample.n_cells / sample.n_rows)
+
+    @property
+    def has_start(self) -> bool:
+        return self.options.start is not None or self.warm is not None
+
+    @property
+    def runs_to_the_end(self) -> bool:
+        """Whether nothing but the error will stop the descent, so that it may take more, cheaper steps."""
+        return self.options.stop == "error" and (self.options.max_iter is None or self.options.max_iter >= 200)
 
     @property
     def most_rank(self) -> int:
         """How many coefficients the rows and an l2 penalty could determine."""
-        return (self.sums.n_rows + 2 * len(self.kept) * bool(self.options.l2)) * self.n_free
+        held = 2 * len(self.kept) * self.n_free if self.options.l2 else 0
+        return self.sums.n_rows * max(len(self.classes) - 1, 1) + held
 
     @property
     def is_one_block(self) -> bool:
@@ -102,7 +132,7 @@ class Problem:
     def is_mostly_passes(self) -> bool:
         """Whether reading the rows dwarfs the algebra on term-by-term matrices."""
         n_rows, size = self.sums.n_rows, len(self.kept) * self.n_free
-        return n_rows * size >= SMALL_CELLS and (self.is_wide or n_rows > 20 * size)
+        return n_rows * size >= passes.SMALL_CELLS and (self.is_wide or n_rows > 20 * size)
 
     @property
     def class_shares(self) -> Array:
@@ -148,7 +178,7 @@ class Problem:
     def start(self, coordinates: Coordinates) -> Array:
         """The user's first theta in these coordinates, or else their origin."""
         if self.options.start is None:
-            return np.zeros(coordinates.size * self.n_free)
+            return np.zeros(coordinates.size * self.n_free) if self.warm is None else self.warm
         shape = (len(self.classes), len(self.kept)) if len(self.classes) > 2 else (len(self.kept),)
         try:
             given = np.asarray(self.options.start, np.float64)

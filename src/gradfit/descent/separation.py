@@ -27,7 +27,7 @@ def find_split(objective: RowCost, theta: Array, step: Array | None) -> Array | 
     """Coefficients in the basis that split the classes, if the descent so far points at any."""
     for direction in _candidates(objective, theta, step):
         measure = partial(_margins, objective.coordinates.basis, objective.classes, direction)
-        worst, best = objective.rows.reduce(measure, _greater)
+        worst, best = objective.reader.rows.reduce(measure, _greater)
         rounding = 8 * EPSILON * np.abs(direction).sum()
         if best > 1e3 * rounding and worst <= 1e-10 * best + rounding:
             return direction

@@ -10,11 +10,12 @@ import numpy as np
 
 from gradfit.data.block import MAX_LEVELS, Block, Coded, join
 from gradfit.descent import passes, plain
+from gradfit.descent.settings import Options
 from gradfit.descent.threads import quiet_blas
 from gradfit.errors import DataError, NotFiniteError
 from gradfit.maths import sums as summing
 from gradfit.maths.basis import Basis, basis_for
-from gradfit.maths.sums import FewRowSums, Sums, are_few
+from gradfit.maths.sums import MANY_TERMS, FewRowSums, Sums, are_few, is_wide, outnumber
 from gradfit.maths.terms import MAX_TERMS, check_size, count_terms, polynomial_terms
 from gradfit.maths.transfer import transfer_matrix
 from gradfit.maths.types import EPSILON, Array
@@ -48,6 +49,8 @@ class Survey:
 class Surveyor:
     degree: int
     centred: bool
+    # Given where the rows stay at hand, so that products which this fit may not need can be left until it does.
+    options: Options | None = None
 
     def measure(self, block: Block) -> Survey:
         if self.degree > 1:  # even if every column turns out two-valued
@@ -103,8 +106,9 @@ class Surveyor:
         n_columns, levels = len(block.columns), tuple(category.levels for category in block.categories)
         n_sparse = 0 if block.sparse is None else block.sparse.shape[1]
         most_terms = count_terms(n_columns, 0, self.degree) + sum(map(len, levels)) + n_sparse
+        with_gram = not self._puts_off_gram(block, most_terms)
         whole = block.n_rows * most_terms <= _WHOLE_CELLS or (
-            are_few(block.n_rows, most_terms) and n_sparse <= MAX_TERMS
+            with_gram and are_few(block.n_rows, most_terms) and n_sparse <= MAX_TERMS
         )
         few = block if whole else self._to_guess_from(block, sample)
         design = plain.raw_design(few)
@@ -117,8 +121,8 @@ class Surveyor:
             root = summing.weighted_rows(plain.design(block, basis, design), block.weights)
             return _finite(FewRowSums(basis, low, high, root))
         if whole:
-            return _finite(plain.sums_of(block, basis, design, low, high))
-        sums = passes.sums(block, basis)
+            return _finite(plain.sums_of(block, basis, design, low, high, not is_wide(basis)))
+        sums = passes.sums(block, basis, with_gram)
         reach = basis.reach(sums.low, sums.high) * basis.scale
         if not (reach.max() ** (2 * self.degree) > 1e200 and np.isfinite(sums.high * 0.5 - sums.low * 0.5).all()):
             _finite(sums)  # a poor guess cannot be what overflowed
@@ -126,7 +130,18 @@ class Surveyor:
         better = basis_for(terms, sums.low, sums.high, mean, self.centred, levels, n_sparse)
         if self._serves(sums, better):
             return sums.on(better) if basis.is_curved else sums
-        return _finite(passes.sums(block, better))
+        return _finite(passes.sums(block, better, with_gram))
+
+    def _puts_off_gram(self, block: Block, n_terms: int) -> bool:
+        options, n_rows = self.options, block.n_rows
+        if options is None or self.degree > 1 or n_rows * n_terms < passes.SMALL_CELLS:
+            return False
+        is_penalised = options.l1 or options.l2
+        is_cheap_to_read = (options.l1 and isinstance(block.numbers, np.ndarray)) or block.sparse is not None
+        if are_few(n_rows, n_terms) and not (is_penalised and is_cheap_to_read):
+            return False  # a copy of the rows serves better than either
+        # Pictures of squared loss, and `partial_fit`, need the products after the rows are gone.
+        return n_terms > MANY_TERMS if is_penalised and isinstance(block.target, Coded) else outnumber(n_terms, n_rows)
 
     def _to_guess_from(self, block: Block, sample: Block | None) -> Block:
         """Powers need the range, for which more rows must be seen than for the centre."""

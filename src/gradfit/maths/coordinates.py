@@ -95,9 +95,14 @@ class Coordinates:
     def normal_equations(self, sums: Sums) -> tuple[Array, Array]:
         """G and b of the squared cost here, (theta G theta - 2 b theta + target_square) / 2."""
         assert sums.gram is not None
-        half = self.pull(sums.gram / sums.weight)
-        moment = (half[-1] - self.target_mean * half[0]) / self.target_spread
-        return self.pull(half[:-1].T).T, moment
+        weight, picked, mean = sums.weight, self._picked, self.mean
+        # Centring both sides is a change of rank two, which is one product.
+        pair = np.array([mean, sums.linear[picked] - mean * (weight / 2)])
+        gram: Array = np.dot(pair.T, pair[::-1])
+        np.subtract(sums.gram[picked][:, picked], gram, out=gram)
+        gram *= self.factor
+        gram *= (self.factor / weight)[:, None]
+        return gram, self.pull(sums.gram[-1] - self.target_mean * sums.linear) / (weight * self.target_spread)
 
     def row_equations(self, root: Array, weight: float) -> tuple[Array, Array]:
         """R and t of the same cost, |R theta - t|^2 / 2, from a design whose products are the sums."""

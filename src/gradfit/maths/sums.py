@@ -11,6 +11,8 @@ from gradfit.maths.terms import MAX_TERMS, polynomial_terms
 from gradfit.maths.transfer import shared_indicators, transfer_matrix
 from gradfit.maths.types import Array, dot
 
+# From this many coefficients, their matrix can cost more than all the steps of a descent that does without it.
+MANY_TERMS = 300
 # Past this many rows, conjugate gradients beat a row-by-row matrix.
 _MOST_FEW_ROWS = 1000
 _LEAST_TERMS_OF_FEW_ROWS = 32
@@ -41,9 +43,22 @@ def gram_of(matrix: Array, weights: Array | None = None) -> Array:
     return gram
 
 
+def mirrored(lower: Array, places: Array) -> Array:
+    """The symmetric matrix among these places, from a lower triangle."""
+    if is_in_order := places[-1] == len(places) - 1:
+        lower = lower[: len(places), : len(places)]
+    whole: Array = np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+    return whole if is_in_order else whole.take(places, axis=0).take(places, axis=1)
+
+
 def is_wide(basis: Basis) -> bool:
     """Whether a term-by-term matrix would be too large to keep."""
     return not basis.is_curved and basis.size - len(basis.levels) > MAX_TERMS + 1
+
+
+def outnumber(n_terms: int, n_rows: int) -> bool:
+    """Whether a term-by-term matrix would be large, and larger than the rows themselves."""
+    return n_terms > max(n_rows, 1000)
 
 
 def are_few(n_rows: int, n_terms: int) -> bool:
@@ -75,7 +90,13 @@ class Sums:
 
     @property
     def has_gram(self) -> bool:
+        """Whether the terms are few enough for their products to be kept."""
         return not is_wide(self.basis)
+
+    @property
+    def lacks_gram(self) -> bool:
+        """Whether only the rows could give those."""
+        return self.gram is None
 
     @property
     def columns_and_target(self) -> Array:
@@ -107,6 +128,15 @@ class Sums:
         squares[places] = stretch**2 * self.squares[places] + offset * (stretched + linear[places])
         return Sums(basis, self.n_rows, self.low, self.high, linear, squares, None)
 
+    def among(self, terms: Array) -> "Sums":
+        """For some plain terms, in rising order, with the constant but no products. Indicators count as sparse."""
+        old = self.basis
+        ends, places = np.append(terms[terms < old.n_polynomial] - 1, -1), np.concatenate([[0], terms, [-1]])
+        lines = polynomial_terms((False,) * (len(ends) - 1), 1)
+        basis = Basis(lines, old.center[ends], old.scale[ends], False, (), len(terms) + 1 - len(ends))
+        low, high = self.low[ends], self.high[ends]
+        return Sums(basis, self.n_rows, low, high, self.linear[places], self.squares[places], None)
+
     def plus(self, other: "Sums") -> "Sums":
         """The sums of both sets of rows, which must share one basis."""
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
@@ -117,7 +147,35 @@ class Sums:
         return Sums(self.basis, n_rows, low, high, linear, squares, None)
 
 
-class FewRowSums(Sums):
+class _LazySums(Sums):
+    """Its products are put in order only if they are asked for."""
+
+    @property
+    def lacks_gram(self) -> bool:
+        return not self.has_gram
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Plain sums, so no row is pickled."""
+        return Sums, (self.basis, self.n_rows, self.low, self.high, self.linear, self.squares, self.gram)
+
+
+class TriangleSums(_LazySums):
+    """Keeps a lower triangle, in which the terms stand at these places."""
+
+    def __init__(self, basis: Basis, n_rows: int, low: Array, high: Array, lower: Array, places: Array) -> None:
+        self.basis, self.n_rows, self.low, self.high = basis, n_rows, low, high
+        self.linear, self.squares = lower[places, 0], lower[places, places]
+        self._held: tuple[Array, Array | None] = lower, places
+
+    @property
+    def gram(self) -> Array:  # type: ignore[override]
+        matrix, places = self._held
+        if places is not None:
+            self._held = (matrix := mirrored(matrix, places)), None
+        return matrix
+
+
+class FewRowSums(_LazySums):
     """Keeps the weighted design, and multiplies out its products only if they are asked for."""
 
     def __init__(self, basis: Basis, low: Array, high: Array, root: Array) -> None:
@@ -137,10 +195,6 @@ class FewRowSums(Sums):
             low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
             return FewRowSums(self.basis, low, high, np.concatenate([self.root, other.root], axis=1))
         return super().plus(other)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """No row is pickled."""
-        return Sums, (self.basis, self.n_rows, self.low, self.high, self.linear, self.squares, self.gram)
 
 
 def merge(first: Sums, second: Sums, centred: bool) -> Sums:

@@ -34,7 +34,7 @@ class Chunks:
         last = self.last_fit
         if (last.degree, last.options.fit_intercept) != (options.degree, options.fit_intercept):
             raise OptionError("degree and fit_intercept cannot change between calls of partial_fit. Call fit.")
-        survey = Surveyor(last.degree, options.fit_intercept).merge(self.survey, survey_of(source, options))
+        survey = Surveyor(last.degree, options.fit_intercept).merge(self.survey, survey_of(source, options, False))
         more = replace(self, survey=survey, description=described(source, survey))
         return more if more._will_converge(options) else more.solved(options)
 

@@ -49,23 +49,24 @@ def fit(data: Any, target: Any = None, *, features: Any = None, weights: Any = N
     return warned(fit_source(source, checked))
 
 
-def fit_source(source: Source, options: FitOptions) -> Fit:
+def fit_source(source: Source, options: FitOptions, is_whole: bool = True) -> Fit:
+    """`is_whole` is False where more rows may be added to the sums."""
     with closing(source), np.errstate():
         np.setbufsize(_UFUNC_BUFFER)  # until `errstate` ends
         if options.degree != "auto":
-            return fit_survey(survey_of(source, options), source, options)
+            return fit_survey(survey_of(source, options, is_whole), source, options)
         from gradfit.model.degrees import choose_degree
 
         degree, scores, notes = choose_degree(source, options)
         chosen = replace(options, degree=degree)
-        result = fit_survey(survey_of(source, chosen), source, chosen)
+        result = fit_survey(survey_of(source, chosen, is_whole), source, chosen)
         result.options, result.outcome.degree_scores = options, scores
         result.outcome.notes += notes
         return result
 
 
-def survey_of(source: Source, options: FitOptions) -> Survey:
-    surveyor = Surveyor(int(options.degree), options.fit_intercept)
+def survey_of(source: Source, options: FitOptions, is_whole: bool) -> Survey:
+    surveyor = Surveyor(int(options.degree), options.fit_intercept, options if is_whole and source.holds_rows else None)
     return source.reduce(surveyor.measure, surveyor.merge)
 
 

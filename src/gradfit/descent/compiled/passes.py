@@ -15,7 +15,7 @@ from gradfit.descent.compiled.table import Layout, Load
 from gradfit.descent.question import Question, Totals
 from gradfit.descent.threads import in_parallel
 from gradfit.maths.basis import Basis
-from gradfit.maths.sums import Sums, is_wide
+from gradfit.maths.sums import Sums, TriangleSums, mirrored
 from gradfit.maths.types import Array
 
 T = TypeVar("T")
@@ -36,25 +36,24 @@ def _shared_out(block: Block, layout: Layout, result_size: int, task: Callable[[
     return in_parallel(lambda start: task(start, min(start + rows, block.n_rows)), range(0, block.n_rows, rows))
 
 
-def sums(block: Block, basis: Basis) -> Sums:
-    wide = is_wide(basis)
-    layout = Layout(block, basis, Load(matrices=not wide))
-    table, shape = layout.table, (layout.width, 2 if wide else layout.width)
+def sums(block: Block, basis: Basis, with_gram: bool) -> Sums:
+    layout = Layout(block, basis, Load(matrices=with_gram))
+    table, shape = layout.table, (layout.width, layout.width if with_gram else 2)
 
     def task(start: int, stop: int) -> tuple[Array, Array]:
         work, result = workspace(table), np.zeros(shape)
-        if wide:
-            kernels.sum_moments(table, work, start, stop, result)
-        else:
+        if with_gram:
             kernels.sum_gram(table, work, start, stop, lines(4, table.height), result)
+        else:
+            kernels.sum_moments(table, work, start, stop, result)
         return result, work.ends
 
     results, ends = zip(*_shared_out(block, layout, shape[0] * shape[1], task), strict=True)
     result, extremes = reduce(iadd, results), np.array(ends)
     low, high = extremes[..., :WIDTH].min(axis=(0, 2)), extremes[..., WIDTH:].max(axis=(0, 2))
-    if wide:
+    if not with_gram:
         return Sums(basis, block.n_rows, low, high, result[layout.places, 0], result[layout.places, 1], None)
-    return Sums.of(basis, block.n_rows, low, high, layout.symmetric(result))
+    return TriangleSums(basis, block.n_rows, low, high, result, layout.places)
 
 
 def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool]:
@@ -68,10 +67,11 @@ def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool
     return out, all(_shared_out(block, layout, 1, task))
 
 
-def totals(block: Block, question: Question) -> Totals:
+def totals(block: Block, question: Question, layouts: dict[Load, Layout] | None = None) -> Totals:
     coordinates, n_free = question.coordinates, len(question.theta)
     load = Load(n_free, n_free, question.with_hessian * n_free * (n_free + 1) // 2)
-    layout = Layout(block, coordinates.basis, load, question.classes)
+    layouts = {} if layouts is None else layouts
+    layout = layouts[load] = layouts.get(load) or Layout(block, coordinates.basis, load, question.classes)
     if question.classes:
         return _log_loss(block, layout, question)
     table, along = layout.table, question.direction
@@ -120,7 +120,7 @@ def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
     if pairs:
         result.hessian = np.empty((n_free, coordinates.size) * 2)
         for (a, b), lower in zip(pairs, blocks, strict=True):
-            half = coordinates.pull(layout.symmetric(lower if a == b else -lower)[:-1, :-1])
+            half = coordinates.pull(mirrored(lower if a == b else -lower, layout.places)[:-1, :-1])
             result.hessian[a, :, b] = result.hessian[b, :, a] = coordinates.pull(half.T)
     return result
 

@@ -119,13 +119,6 @@ class Layout:
         """The way back from `spread`."""
         return np.concatenate([spread[..., : self.table.target], spread[..., self.table.n_dense :]], axis=-1)
 
-    def symmetric(self, lower: Array) -> Array:
-        """A kernel's lower triangle as a whole matrix over the terms and the target."""
-        if self.width == self.table.n_dense:
-            lower = lower[: self.table.target + 1, : self.table.target + 1]
-        whole: Array = np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
-        return whole.take(self.places, axis=0).take(self.places, axis=1) if self.width > self.table.n_dense else whole
-
 
 def _height(n_dense: int, n_in_place: int) -> int:
     """What is read again should fit in the first cache level if it can, and else in the second."""

@@ -1,0 +1,57 @@
+"""Whether to seek an optimum by products with the curvature, and for how long, before paying for a matrix.
+
+The times are rough nanoseconds, from sizes alone, so that the choice does not depend on the machine.
+"""
+
+import math
+
+from gradfit.descent.dual import solves_by_rows
+from gradfit.descent.problem import MOST_COEFFICIENTS, Problem
+from gradfit.maths.penalty import Penalty
+from gradfit.maths.sums import MANY_TERMS
+
+_HESSIANS = 3  # in a logistic fit
+
+
+def product_budget(problem: Problem, penalty: Penalty | None, tol: float) -> float:
+    """As many products as the steps with a matrix would cost; infinite if there can be no matrix."""
+    options, sums, rows = problem.options, problem.sums, problem.rows
+    by_rows = penalty is not None and solves_by_rows(problem, penalty.l2)
+    size = len(problem.kept) * problem.n_free
+    if problem.is_wide and not (by_rows or (options.l1 and sums.has_gram and size <= MOST_COEFFICIENTS)):
+        return math.inf
+    if penalty is None or size <= MANY_TERMS or rows is None or not rows.holds_rows or not problem.runs_to_the_end:
+        return 0
+    # The error bound is the slope over l2, which must therefore stand clear of the slope's rounding.
+    if options.start is not None or penalty.l2[penalty.l2 > 0].min(initial=1.0) * tol < 2e-15:
+        return 0
+    budget = _matrix_time(problem, by_rows) / _product_time(problem)
+    return int(budget) if budget >= _usual_products(problem) else 0
+
+
+def _usual_products(problem: Problem) -> float:
+    """Even unrelated columns need about so many; the more, the nearer their number is to that of the rows."""
+    sizes = problem.sums.n_rows, len(problem.kept)
+    count = min(50 / math.log(1.1 * max(sizes) / min(sizes)), 50)
+    count *= 10 if problem.is_correlated else 1
+    return count * (1.5 if problem.options.l1 and not problem.has_start else 1) * (1.5 if problem.classes else 1)
+
+
+def _product_time(problem: Problem) -> float:
+    basis = problem.sums.basis
+    dense = problem.sums.n_rows * basis.n_polynomial
+    entries = max(problem.n_cells - problem.sums.n_rows * (basis.n_columns + 1), 0)
+    return 40_000 + (0.25 * dense + 1.5 * entries + 10 * basis.size) * (1 + problem.n_free) / 2
+
+
+def _matrix_time(problem: Problem, by_rows: bool) -> float:
+    sums, n_free, n_terms = problem.sums, problem.n_free, len(problem.kept)
+    side = sums.n_rows if by_rows else n_terms * n_free
+    factoring = side**3 / 100 + 10 * side**2
+    if by_rows:
+        return side**2 * n_terms / 150 + factoring * (2 * _HESSIANS if problem.classes else 1)
+    n_dense, per_row = sums.basis.n_polynomial, problem.n_cells / sums.n_rows - sums.basis.n_columns
+    summing = sums.n_rows * (n_dense**2 / 150 + per_row * (n_dense + per_row)) + 8 * n_terms**2
+    if problem.classes:
+        return _HESSIANS * (factoring + summing * n_free * (n_free + 1) / 2)
+    return factoring + summing * (sums.lacks_gram or problem.has_few_rows)
