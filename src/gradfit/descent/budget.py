@@ -13,17 +13,15 @@ from gradfit.maths.sums import MANY_TERMS
 _HESSIANS = 3  # in a logistic fit
 
 
-def product_budget(problem: Problem, penalty: Penalty | None, tol: float) -> float:
+def product_budget(problem: Problem, penalty: Penalty | None) -> float:
     """As many products as the steps with a matrix would cost; infinite if there can be no matrix."""
-    options, sums, rows = problem.options, problem.sums, problem.rows
+    options, rows, size = problem.options, problem.rows, len(problem.kept) * problem.n_free
     by_rows = penalty is not None and solves_by_rows(problem, penalty.l2)
-    size = len(problem.kept) * problem.n_free
-    if problem.is_wide and not (by_rows or (options.l1 and sums.has_gram and size <= MOST_COEFFICIENTS)):
+    may_choose = rows is not None and rows.holds_rows and problem.runs_to_the_end and options.start is None
+    has_room = problem.sums.has_gram and size <= MOST_COEFFICIENTS
+    if problem.is_wide and not (by_rows or (has_room and (options.l1 or (options.l2 and may_choose)))):
         return math.inf
-    if penalty is None or size <= MANY_TERMS or rows is None or not rows.holds_rows or not problem.runs_to_the_end:
-        return 0
-    # The error bound is the slope over l2, which must therefore stand clear of the slope's rounding.
-    if options.start is not None or penalty.l2[penalty.l2 > 0].min(initial=1.0) * tol < 2e-15:
+    if penalty is None or size <= MANY_TERMS or not may_choose:
         return 0
     budget = _matrix_time(problem, by_rows) / _product_time(problem)
     return int(budget) if budget >= _usual_products(problem) else 0

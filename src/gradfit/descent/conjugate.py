@@ -23,6 +23,7 @@ class ProductCurvature:
         self.widths: Array | float = 1.0
         self.flattest = self.floor = self._steepest = 0.0
         self.ceiling = math.inf
+        self.left = math.inf  # a bound on the error of the last step
         # Later directions are kept at right angles to the first so many, or steep ones would have to be found again.
         self.n_remembered = 0
         self._columns: dict[int, Array] = {}
@@ -30,10 +31,8 @@ class ProductCurvature:
 
     def take_units(self, widths: Array, least: float, is_floor: bool) -> None:
         """In these, a penalty gives the curvature `least`: to every direction, if it `is_floor`."""
-        self.widths = widths
+        self.widths, self.ceiling = widths, least  # Lanczos can miss a direction that only the penalty bends
         self.flattest = self.floor = least * is_floor
-        if self.budget < math.inf:  # as sure of the error as the matrix would be
-            self.ceiling = least
 
     def times(self, vector: Array) -> Array:
         self.n_products += 1
@@ -52,8 +51,7 @@ class ProductCurvature:
 
     def distance(self, slope: Array) -> float:
         """A bound on the length of the step that would cancel this slope."""
-        length = norm(slope * self.widths)
-        return length / self.flattest if self.flattest else math.inf if length else 0.0
+        return _ratio(norm(slope * self.widths), self.flattest)
 
     def solve(
         self, slope: Array, accuracy: float = 0.0, active: Array | None = None, share: float = 1e-15,
@@ -61,6 +59,7 @@ class ProductCurvature:
     ) -> Array:  # fmt: skip
         """Until the step is within `accuracy`, or this `share` of the slope is left."""
         if active is not None and self._prefers_columns(int(np.count_nonzero(active))):
+            self.left = 0.0
             return step_among(self._among(active), slope, active)
         widths = self.widths if active is None else self.widths * active
         residual = -slope * widths
@@ -68,7 +67,7 @@ class ProductCurvature:
         enough, firsts = share * math.sqrt(square), np.empty((self.n_remembered, len(slope)))
         lengths: list[float] = []
         ratios: list[float] = []
-        flattest = math.inf
+        flattest = self.ceiling
         while len(lengths) < most and math.sqrt(square) > enough and not self.is_spent:
             bent = self.times(direction * widths)
             if not (bend := dot(direction, np.multiply(bent, widths, out=bent))) > 0:
@@ -88,9 +87,10 @@ class ProductCurvature:
             if math.sqrt(square) <= accuracy * flattest:
                 flattest = self._estimate(lengths, ratios)
                 if math.sqrt(square) <= accuracy * flattest:
-                    return step * widths
+                    break
         if lengths:
             self._estimate(lengths, ratios)
+        self.left = _ratio(math.sqrt(square), self.flattest)
         return step * widths
 
     def _prefers_columns(self, count: int) -> bool:
@@ -101,7 +101,7 @@ class ProductCurvature:
         if len(self._columns) * self.size > _MOST_KEPT:
             self._columns = {index: column for index, column in self._columns.items() if active[index]}
         part = self._part = Part(self._between, active, NEGLIGIBLE_SLOPE, self._part)
-        self.flattest = max(self.floor, 1 / part.real_flatness, 1e-300)
+        self.flattest = max(self.floor, min(1 / part.real_flatness, self.ceiling), 1e-300)
         return part
 
     def _between(self, rows: Array, columns: Array) -> Array:
@@ -121,6 +121,10 @@ class ProductCurvature:
         # Lanczos comes down on the least curvature from above, hence the margin.
         self.flattest = max(self.floor, min(values[0] / 2, self.ceiling), 1e-300)
         return self.flattest
+
+
+def _ratio(slope: float, curvature: float) -> float:
+    return slope / curvature if curvature else math.inf if slope else 0.0
 
 
 Curvature = MatrixCurvature | ProductCurvature

@@ -62,7 +62,7 @@ class _Descent:
         self.objective.with_hessian, self.objective.is_tethered = True, problem.options.start is None
         if solves_by_rows(problem, self.penalty.l2):
             self.objective.few_rows = FewRows(problem.few_rows()[0], self.penalty.l2)
-        self.objective.products_left = product_budget(problem, self.objective.penalty, problem.tol(TOL))
+        self.objective.products_left = product_budget(problem, self.objective.penalty)
         self.objective.row_by_row = whitening is not None and whitening.flatness > 1e11
         l1 = self.penalty.l1 if problem.options.l1 else None
         self.newton = Newton(

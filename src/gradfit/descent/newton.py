@@ -60,7 +60,11 @@ class Newton:
         curvature = self.objective.curvature()
         if isinstance(curvature, MatrixCurvature):
             return norm(self.full_step(theta, gradient)) if self._is_solved(theta, gradient) else math.inf
-        return curvature.distance(gradient if self.l1 is None else least_subgradient(theta, gradient, self.l1))
+        bound = curvature.distance(gradient if self.l1 is None else least_subgradient(theta, gradient, self.l1))
+        # Over a weak l2, the slope's own rounding would be too much. The step shows what part of it counts.
+        if self.problem.options.l2 and bound > self.tol * max(norm(theta), 1.0) and self._is_solved(theta, gradient):
+            return min(bound, norm(self.full_step(theta, gradient)) + curvature.left)
+        return bound
 
     def error(self, theta: Array, gradient: Array) -> float:
         distance = self.distance(theta, gradient)

@@ -18,6 +18,7 @@ from gradfit.maths.types import Array, dot, norm
 
 SHARED_CURVATURE = 0.05  # about that of a class's own coefficient
 _USUAL_BEND = 0.15  # of a row's logistic loss
+_FIRM = 1e-4
 
 
 class Quadratic:
@@ -145,13 +146,16 @@ class RowCost:
         """Widths that even out an l2 penalty, and the least curvature that it gives in those units."""
         if self.penalty is None or not self.problem.options.l2:
             return None
-        l2, level = self.penalty.l2, _USUAL_BEND if self.classes else 1.0
-        if self.problem.sums.n_rows < self.coordinates.size:  # a wholly even penalty keeps the steps in the rows' span
-            level = min(level, float(np.median(l2[:: len(l2) // 200 + 1])) / 10 or level)
         # Centred columns are at right angles to the intercept, whose own curvature is 1.
         moving = np.tile(self.coordinates.factor > 0, self.n_free)
         moving[:: self.coordinates.size] &= not self.coordinates.has_intercept
-        return np.sqrt(level / np.maximum(l2, level)), float(l2[moving].min(initial=level))
+        l2, level = self.penalty.l2, _USUAL_BEND if self.classes else 1.0
+        least = float(l2[moving].min(initial=level))
+        if self.problem.sums.n_rows < self.coordinates.size:
+            # A wholly even penalty keeps the steps in the rows' span, outside which they would crawl.
+            typical = float(np.median(l2[:: len(l2) // 200 + 1]))
+            level = min(level, max(least, typical / 10)) if least > _FIRM else least
+        return np.sqrt(level / np.maximum(l2, level)), least
 
     def _penalty_times(self, vector: Array) -> Array:
         assert self.penalty is not None

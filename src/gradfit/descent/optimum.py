@@ -25,7 +25,7 @@ def find_optimum(problem: Problem) -> Optimum:
         return least_squares.solve(problem)
     if penalty is not None:  # a constant column has no curvature and no slope; any curvature keeps it at 0
         penalty.l2[problem.scaled.factor == 0] = 1.0
-    budget = 0 if problem.rows is None else product_budget(problem, penalty, problem.tol(least_squares.TOL))
+    budget = 0 if problem.rows is None else product_budget(problem, penalty)
     if penalty is None or budget:
         return _by_products(problem, penalty, budget)
     return _penalised_squares(problem, penalty, solves_by_rows(problem, penalty.l2))

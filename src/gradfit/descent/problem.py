@@ -18,6 +18,7 @@ from gradfit.maths.coordinates import Coordinates, standardized
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.penalty import Penalty
 from gradfit.maths.sums import FewRowSums, Sums, outnumber
+from gradfit.maths.terms import MAX_TERMS
 from gradfit.maths.types import Array
 
 Status = Literal["converged", "stopped", "diverged", "separated"]
@@ -67,7 +68,10 @@ class Problem:
         """With the products of the terms, for which the rows are read again if the first pass put them off."""
         if self.sums.lacks_gram:
             if self.rows is None:
-                raise DataError("These columns are too many to fit from sums alone. Give all the rows to fit.")
+                raise DataError(
+                    "These columns are too many to fit from sums alone. Give all the rows to fit; or, up to "
+                    f"{MAX_TERMS:,} terms, give the first chunk to partial_fit as well."
+                )
             self.sums = self.survey.sums = self.rows.reduce(partial(passes.sums, basis=self.sums.basis), Sums.plus)
         return self.sums
 
