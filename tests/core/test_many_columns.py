@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import scipy.sparse
 import scipy.special
+from oracles import quiet_fit
 from sklearn.linear_model import ElasticNet, LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits
 
@@ -152,3 +153,57 @@ def test_a_fit_that_kept_no_products_refuses_more_rows():
     model = gradfit.GDRegressor(l1=0.05).fit(X, y)
     with pytest.raises(ValueError, match="partial_fit"):
         model.partial_fit(X, y)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+@pytest.mark.parametrize("batch_size", [1, 7])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"scale": False, "l2": 0.3},
+        {"l2": 0.1, "fit_intercept": False},
+        {"l2": 99.0, "scale": False},
+        {"start": "random", "l2": 0.1},
+    ],
+)
+def test_batches_of_sparse_rows_take_the_steps_of_dense_ones(options, batch_size, n_classes):
+    X, y = simulated(200, 45, n_classes, density=0.1)
+    X[:, 3], X[:, 20] = np.linspace(1, 2, 200), 0.0
+    if "start" in options:
+        options = options | {
+            "start": np.random.default_rng(2).normal(0, 0.1, (max(n_classes, 1) if n_classes > 2 else 1, 46))
+        }
+    options = {"learning_rate": 0.01, "max_iter": 3, "stop": "never", "batch_size": batch_size} | options
+    options |= {"weights": np.linspace(0.5, 1.5, 200), "loss": "logistic" if n_classes else "squared"}
+    sparse, dense = quiet_fit(scipy.sparse.csr_array(X), y, **options), quiet_fit(X, y, **options)
+    np.testing.assert_allclose(sparse.history.theta, dense.history.theta, atol=1e-10)
+
+
+@pytest.mark.parametrize("l2", [0, 0.1])
+def test_batches_of_categories_take_the_steps_of_their_indicators(l2):
+    X, y = simulated(300, 2)
+    groups = np.arange(300) % 11
+    options = {"learning_rate": 0.01, "max_iter": 3, "stop": "never", "batch_size": 2, "l2": l2}
+    frame = pd.DataFrame({"a": X[:, 0], "group": [f"g{group:02}" for group in groups]})
+    dense = gradfit.fit(np.column_stack([X[:, 0], np.eye(11)[groups, 1:]]), y, **options)
+    np.testing.assert_allclose(gradfit.fit(frame, y, **options).history.theta, dense.history.theta, atol=1e-10)
+
+
+@pytest.mark.parametrize("scale", [True, False])
+def test_the_automatic_rate_suits_many_sparse_columns(scale):
+    X, y = simulated(3000, 700, density=0.02)
+    fit = gradfit.fit(scipy.sparse.csr_array(X), y, batch_size=1, max_iter=30, stop="never", scale=scale)
+    assert fit.rss < 1.02 * gradfit.fit(X, y).rss
+
+
+@pytest.mark.parametrize("form", ["rows", "columns", "sparse"])
+@pytest.mark.parametrize("n_classes", [3, 14])
+def test_many_scores_match_the_plain_product(n_classes, form):
+    X, y = simulated(9000, 70, n_classes, density=0.3)
+    X[:, 5] += 2
+    fit = gradfit.fit(FORMS[form](X), y, l2=0.01, loss="logistic", scale=False)
+    scores = fit.theta[:, 0] + X @ fit.theta[:, 1:].T
+    assert worst_slope(fit, X, y, 0, 0.01) < 1e-8
+    np.testing.assert_allclose(fit.predict_proba(FORMS[form](X)), scipy.special.softmax(scores, axis=1), atol=1e-12)
+    np.testing.assert_array_equal(fit.predict(FORMS[form](X)), scores.argmax(axis=1))

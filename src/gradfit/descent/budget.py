@@ -49,7 +49,8 @@ def _matrix_time(problem: Problem, by_rows: bool) -> float:
     if by_rows:
         return side**2 * n_terms / 150 + factoring * (2 * _HESSIANS if problem.classes else 1)
     n_dense, per_row = sums.basis.n_polynomial, problem.n_cells / sums.n_rows - sums.basis.n_columns
-    summing = sums.n_rows * (n_dense**2 / 150 + per_row * (n_dense + per_row)) + 8 * n_terms**2
+    scatter = 1 + min(n_terms / 600, 5)  # a large matrix misses the cache
+    summing = sums.n_rows * (n_dense**2 / 150 + per_row * (n_dense + per_row * scatter)) + 8 * n_terms**2
     if problem.classes:
         return _HESSIANS * (factoring + summing * n_free * (n_free + 1) / 2)
     return factoring + summing * (sums.lacks_gram or problem.has_few_rows)

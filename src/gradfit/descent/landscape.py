@@ -32,7 +32,7 @@ class Landscape:
             self.best = np.array(rows)[:, problem.kept].ravel()
         self.least_cost = optimum.loss * self.cost_unit + (self.penalty.value(self.best) if problem.penalised else 0.0)
         self.size, self._loose = norm(optimum.theta), problem.loose_intercepts
-        self.from_sums = not problem.classes and problem.sums.has_gram and not (problem.is_wide and problem.rows)
+        self.from_sums = not problem.classes and problem.sums.has_gram and not (problem.walks_by_rows and problem.rows)
 
     @cached_property
     def objective(self) -> Quadratic | RowCost:
@@ -63,7 +63,7 @@ class Landscape:
     def _measure(self) -> Array | None:
         """`to_scaled` as a matrix, blind to directions that the rows leave open."""
         determined = self.optimum.determined
-        if self.problem.is_wide or (self.scale and determined is None):
+        if self.problem.is_wide or (determined is None and (self.scale or self.problem.walks_by_rows)):
             return None
         matrix = self.to_scaled(np.eye(len(self.problem.kept)))
         return np.kron(np.eye(self.problem.n_free), matrix if determined is None else matrix @ determined.T)
@@ -80,9 +80,10 @@ class Landscape:
     @cached_property
     def valley(self) -> Valley:
         problem, size = self.problem, len(self.problem.kept)
-        if problem.is_wide and not self.from_sums:
+        if problem.walks_by_rows and not self.from_sums:
             # The logistic curvature is greatest at the origin.
             objective = RowCost(problem, self.coordinates, self.penalty if problem.penalised else None)
+            objective.products_left = math.inf
             objective(np.zeros(len(self.best)))
             curvature = objective.curvature()
             assert isinstance(curvature, ProductCurvature)
@@ -121,14 +122,16 @@ class Landscape:
         basis = coordinates.basis
         assert self.problem.rows is not None
         block = self.problem.rows.gather()
-        sizes = coordinates.extents(
-            sums, 0.0 if block.sparse is None else abs(block.sparse).max(axis=0).toarray().ravel()
-        )
+        sizes = coordinates.extents(sums)
         if basis.size > basis.n_polynomial:
             dense = coordinates.kept < basis.n_polynomial
-            per_row = len(basis.levels) if block.sparse is None else int(np.diff(block.sparse.indptr).max())
-            absent = (coordinates.mean * coordinates.factor)[~dense]
-            sizes = np.concatenate([sizes[dense], np.sort(sizes[~dense])[::-1][:per_row], absent])
+            absent, present = (
+                (coordinates.mean * coordinates.factor)[~dense],
+                np.sort(sizes[~dense])[::-1][: len(basis.levels)],
+            )
+            if block.sparse is not None:
+                present = np.sqrt([(block.sparse.power(2) @ coordinates.factor[~dense] ** 2).max()])
+            sizes = np.concatenate([sizes[dense], present, absent])
         total = dot(sizes, sizes)
         # No row is at the end of many ranges at once. That matters where there are too few rows to make up for it.
         if basis.n_polynomial > 8 and not basis.n_sparse and sums.n_rows < 40 * basis.size:

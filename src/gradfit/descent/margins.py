@@ -31,7 +31,7 @@ class Margins:
         self.short = 5e-8
         self._is_dear = sums.n_rows * size >= _DEAR_CELLS
         if self._is_dear and not scaled.basis.n_sparse:
-            extents = scaled.extents(sums, 0.0)
+            extents = scaled.extents(sums)
             self._longest_row = min(self._longest_row, norm(extents) * self._stretch)
             self.short = max(1e-5 / max(float(extents.max()), 5.0), self.short)  # a rare category's rows move most
         self.short = min(self.short, self.proof)

@@ -7,7 +7,7 @@ import numpy as np
 from gradfit.data.block import Block
 from gradfit.descent import plain, walked
 from gradfit.descent.question import Question, Totals
-from gradfit.descent.threads import quiet_blas
+from gradfit.descent.threads import in_parallel, quiet_blas
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums, is_wide
 from gradfit.maths.types import Array
@@ -38,20 +38,39 @@ def sums(block: Block, basis: Basis, with_gram: bool = True) -> Sums:
 
 def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool]:
     """One row for each row of coefficients, and whether all are finite."""
-    if _suits_blas(block, basis):
-        with quiet_blas:  # its threads would share out the rounding differently
-            return plain.scores(block, basis, coefficients)
+    if _suits_scipy(block, basis, len(coefficients)):
+        return plain.scores(block, basis, coefficients)
+    if _suits_blas(block, basis, len(coefficients)):
+        return _scores_in_runs(block, basis, coefficients)
     result: tuple[Array, bool] = _engine(block, basis).scores(block, basis, coefficients)
     return result
 
 
-def _suits_blas(block: Block, basis: Basis) -> bool:
-    """One product with a column-major array that is in the cache beats a kernel."""
+def _suits_scipy(block: Block, basis: Basis, n_scores: int) -> bool:
+    """It finds a sparse entry once for all the scores, where a kernel finds it once for each."""
+    return block.sparse is not None and not basis.n_columns and (n_scores > 4 or block.n_cells < SMALL_CELLS // 2)
+
+
+def _suits_blas(block: Block, basis: Basis, n_scores: int) -> bool:
+    """It beats a kernel on many scores, and on a column-major array that is in the cache."""
     numbers = block.numbers
-    if not (isinstance(numbers, np.ndarray) and SMALL_CELLS <= numbers.size < _CACHED_CELLS):
+    if not (isinstance(numbers, np.ndarray) and numbers.size >= SMALL_CELLS and numbers.dtype == np.float64):
         return False
+    is_cached = numbers.size < _CACHED_CELLS and numbers.flags.f_contiguous and basis.n_columns > 8
     is_line = basis.size == basis.n_columns + 1 and plain.is_near_zero(basis)
-    return is_line and numbers.dtype == np.float64 and numbers.flags.f_contiguous and basis.n_columns > 8
+    return is_line and (is_cached or (n_scores > 12 and basis.n_columns > 50 and numbers.flags.forc))
+
+
+def _scores_in_runs(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool]:
+    out = np.empty((len(coefficients), block.n_rows))
+    step = 2048 if len(coefficients) > 1 else block.n_rows
+
+    def task(start: int) -> bool:
+        out[:, start : start + step], finite = plain.scores(block[start : start + step], basis, coefficients)
+        return finite
+
+    with quiet_blas:  # its own threads would share out the rounding differently
+        return out, all(in_parallel(task, range(0, block.n_rows, step)))
 
 
 def totals(question: Question, block: Block, layouts: dict[Any, Any] | None = None) -> Totals:

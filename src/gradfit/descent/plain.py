@@ -111,7 +111,7 @@ def line_scores(block: Block, basis: Basis, coefficients: Array) -> Array:
     if basis.n_columns:
         slopes, columns = coefficients[:, 1:first] * basis.scale[:-1], block.by_column()
         # `dot` would copy a run of a column-major array's rows.
-        result: Array = slopes @ columns if columns.strides[1] == 8 else slopes.dot(columns)
+        result: Array = slopes @ columns if columns.strides[1] == 8 and not columns.flags.forc else slopes.dot(columns)
         result += coefficients[:, :1] - slopes.dot(basis.center[:-1, None])
     else:
         result = coefficients[:, :1].repeat(block.n_rows, axis=1)
@@ -121,3 +121,13 @@ def line_scores(block: Block, basis: Basis, coefficients: Array) -> Array:
     if block.sparse is not None:
         result += (block.sparse @ coefficients[:, first:].T).T
     return result
+
+
+def likeliest(scores: Array) -> Array:
+    """For each row, the class with the highest score; the first, if several tie."""
+    if scores.shape[1] < 256:
+        return scores.argmax(axis=0)  # type: ignore[no-any-return]
+    # `argmax` would first turn the array over, which takes several times as long.
+    ranks = np.arange(len(scores) - 1, -1, -1, dtype=np.int16)[:, None]
+    best: Array = len(scores) - 1 - ((scores == scores.max(axis=0)) * ranks).max(axis=0)
+    return best

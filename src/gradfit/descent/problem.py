@@ -17,7 +17,7 @@ from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates, standardized
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.penalty import Penalty
-from gradfit.maths.sums import FewRowSums, Sums, outnumber
+from gradfit.maths.sums import MANY_TERMS, FewRowSums, Sums, outnumber
 from gradfit.maths.terms import MAX_TERMS
 from gradfit.maths.types import Array
 
@@ -66,7 +66,7 @@ class Problem:
 
     def whole_sums(self) -> Sums:
         """With the products of the terms, for which the rows are read again if the first pass put them off."""
-        if self.sums.lacks_gram:
+        if self.sums.gram is None:
             if self.rows is None:
                 raise DataError(
                     "These columns are too many to fit from sums alone. Give all the rows to fit; or, up to "
@@ -105,6 +105,16 @@ class Problem:
         """Whether to keep no term-by-term matrix: it is too large, or larger than the rows themselves."""
         size = len(self.kept) * self.n_free
         return not self.sums.has_gram or size > MOST_COEFFICIENTS or outnumber(size, self.sums.n_rows * self.n_free)
+
+    @property
+    def is_mostly_zeros(self) -> bool:
+        """Whether the terms are many, and the rows hold fewer values than their products would."""
+        return 2 * MANY_TERMS < len(self.kept) <= self.sums.n_rows and self.n_cells < len(self.kept) ** 2
+
+    @property
+    def walks_by_rows(self) -> bool:
+        """Whether a named optimizer does without the products of the terms. Batches need no exact stable limit."""
+        return self.is_wide or (bool(self.options.batch_size) and self.is_mostly_zeros)
 
     @property
     def n_cells(self) -> float:

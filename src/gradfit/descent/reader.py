@@ -27,6 +27,7 @@ class Reader:
         n_rows, self.weight = (sums.n_rows, sums.weight) if rows is None else rows.reduce(_size, add)
         self.is_small = n_rows * coordinates.basis.size < passes.SMALL_CELLS
         self._is_one_block = problem.is_one_block or rows is not None
+        self._n_free = problem.n_free
         self._layouts: dict[Any, Any] = {}
 
     def ask(self, question: Question, by_products: bool) -> Totals:
@@ -56,7 +57,7 @@ class Reader:
     def _uncopied(self) -> list[Uncopied]:
         if not self._is_one_block or (self.is_small and self._block.sparse is None):
             return []
-        parts = Uncopied.parts_of(self._block, self.coordinates.basis)
+        parts = Uncopied.parts_of(self._block, self.coordinates.basis, self._n_free)
         return [Uncopied(part, self.coordinates, self.classes) for part in parts]
 
 

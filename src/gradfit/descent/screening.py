@@ -34,9 +34,7 @@ def is_worth_screening(problem: Problem) -> bool:
         return False
     if sums.basis.is_curved or problem.has_start or not problem.runs_to_the_end:
         return False
-    if problem.classes or sums.lacks_gram:
-        return True
-    return not problem.has_few_rows and size > 2 * MANY_TERMS and problem.n_cells < size**2  # few, as sparse ones are
+    return bool(problem.classes) or sums.lacks_gram or problem.is_mostly_zeros
 
 
 def solve_screened(problem: Problem, solve: Callable[[Problem], Optimum]) -> Optimum:

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from gradfit.descent.threads import quiet_blas
 from gradfit.errors import DataError, NotFiniteError
 from gradfit.maths import sums as summing
 from gradfit.maths.basis import Basis, basis_for
-from gradfit.maths.sums import MANY_TERMS, FewRowSums, Sums, are_few, is_wide, outnumber
+from gradfit.maths.sums import MANY_TERMS, FewRowSums, PutOffSums, Sums, are_few, is_wide, outnumber
 from gradfit.maths.terms import MAX_TERMS, check_size, count_terms, polynomial_terms
 from gradfit.maths.transfer import transfer_matrix
 from gradfit.maths.types import EPSILON, Array
@@ -106,7 +107,8 @@ class Surveyor:
         n_columns, levels = len(block.columns), tuple(category.levels for category in block.categories)
         n_sparse = 0 if block.sparse is None else block.sparse.shape[1]
         most_terms = count_terms(n_columns, 0, self.degree) + sum(map(len, levels)) + n_sparse
-        with_gram = not self._puts_off_gram(block, most_terms)
+        is_needless = self._needs_no_gram(block, most_terms)
+        with_gram = not (is_needless or self._may_copy(block, most_terms))
         whole = block.n_rows * most_terms <= _WHOLE_CELLS or (
             with_gram and are_few(block.n_rows, most_terms) and n_sparse <= MAX_TERMS
         )
@@ -128,11 +130,19 @@ class Surveyor:
             _finite(sums)  # a poor guess cannot be what overflowed
         mean = sums.column_means()
         better = basis_for(terms, sums.low, sums.high, mean, self.centred, levels, n_sparse)
-        if self._serves(sums, better):
-            return sums.on(better) if basis.is_curved else sums
-        return _finite(passes.sums(block, better, with_gram))
+        if not self._serves(sums, better):
+            sums = _finite(passes.sums(block, better, with_gram))
+        elif basis.is_curved:
+            sums = sums.on(better)
+        return sums if with_gram or is_needless else PutOffSums(sums, partial(passes.sums, deepcopy(block), sums.basis))
 
-    def _puts_off_gram(self, block: Block, n_terms: int) -> bool:
+    def _may_copy(self, block: Block, n_terms: int) -> bool:
+        """Whether the fit will do without the products, and these sparse rows are far smaller."""
+        options = self.options
+        is_sparse = block.sparse is not None and 2 * MANY_TERMS < n_terms <= MAX_TERMS
+        return bool(options and (options.l1 or options.l2) and is_sparse and 4 * block.n_cells < n_terms**2)
+
+    def _needs_no_gram(self, block: Block, n_terms: int) -> bool:
         options, n_rows = self.options, block.n_rows
         if options is None or self.degree > 1 or n_rows * n_terms < passes.SMALL_CELLS:
             return False

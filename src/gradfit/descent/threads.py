@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -25,7 +26,8 @@ def in_parallel(task: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
                 return
             results[position] = task(item)
 
-    helpers = [_pool().submit(work) for _ in range(n_helpers)]
+    # The context holds NumPy's error state.
+    helpers = [_pool().submit(copy_context().run, work) for _ in range(n_helpers)]
     try:
         work()
     finally:

@@ -94,7 +94,7 @@ class Walked:
         self._shares = shares = odds / all_odds
         slopes = losses.class_slope(is_label[-n_free:], shares[-n_free:], (shares - is_label * shares).sum(axis=0))
         row_losses = losses.log_loss((is_label * scores).sum(axis=0), top, all_odds)
-        return row_losses, slopes, scores.argmax(axis=0) != self.labels
+        return row_losses, slopes, plain.likeliest(scores) != self.labels
 
     def _class_scores(self, theta: Array) -> Array:
         """For every class, the reference too."""
@@ -144,15 +144,18 @@ class Uncopied(Walked):
         self._by_column = None if block.sparse is None else block.sparse.T
 
     @staticmethod
-    def parts_of(block: Block, basis: Basis) -> list[Block]:
+    def parts_of(block: Block, basis: Basis, n_free: int) -> list[Block]:
         """Runs of rows for threads to share, or none where a kernel would be quicker or keep more digits."""
         numbers = block.numbers
         if basis.is_curved or block.categories or (basis.n_columns and not plain.is_near_zero(basis)):
             return []
+        # A kernel sweeps the rows once for each class.
         if block.sparse is not None:
-            return [block] if block.n_cells < _FEW_ENTRIES and len(block.columns) < 20 else []
-        # A kernel's panel of so many column-major terms would not stay in the cache.
-        if not (isinstance(numbers, np.ndarray) and numbers.dtype == np.float64 and numbers.strides[0] == 8):
+            return [block] if block.n_cells < _FEW_ENTRIES or n_free > 8 else []
+        if not (isinstance(numbers, np.ndarray) and numbers.dtype == np.float64):
+            return []
+        # Its panel of so many column-major terms would not stay in the cache.
+        if numbers.strides[0] != 8 and not (numbers.strides[1] == 8 and n_free > 4):
             return []
         step = max(-(-block.n_rows // (2 << (block.n_cells // _PART_CELLS // 4).bit_length())), 256)
         return [block[start : start + step] for start in range(0, block.n_rows, step)]

@@ -7,7 +7,7 @@ import numpy as np
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums
 from gradfit.maths.transfer import convert
-from gradfit.maths.types import EPSILON, Array, Real
+from gradfit.maths.types import EPSILON, Array
 
 
 @dataclass(eq=False, slots=True)
@@ -110,13 +110,12 @@ class Coordinates:
         rows *= share
         return rows, (root[-1] - self.target_mean * root[0]) * (share / self.target_spread)
 
-    def extents(self, sums: Sums, sparse_ends: Real) -> Array:
-        """A bound on the size of each term here, before any rotation, from the columns' ranges."""
+    def extents(self, sums: Sums) -> Array:
+        """A bound on the size of each term here, before any rotation, from the columns' ranges; not for sparse ones."""
         basis, ends = self.basis, np.ones(self.basis.size)
         if not basis.chebyshev:
             reach = basis.reach(sums.low, sums.high) * basis.scale
             ends[: basis.n_polynomial] = basis.terms.values(reach[:-1])
-        ends[basis.size - basis.n_sparse :] = sparse_ends
         sizes: Array = (ends[self.kept] + abs(self.mean)) * self.factor
         return sizes
 

@@ -1,5 +1,6 @@
 """The sums over the rows that stand in for them. They merge, so threads, blocks and workers are alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -95,7 +96,7 @@ class Sums:
 
     @property
     def lacks_gram(self) -> bool:
-        """Whether only the rows could give those."""
+        """Whether those would take a pass over the rows."""
         return self.gram is None
 
     @property
@@ -173,6 +174,22 @@ class TriangleSums(_LazySums):
         if places is not None:
             self._held = (matrix := mirrored(matrix, places)), None
         return matrix
+
+
+class PutOffSums(_LazySums):
+    """Keeps a way to take the products, from a copy of sparse rows that is smaller than they would be."""
+
+    def __init__(self, sums: Sums, whole: Callable[[], Sums]) -> None:
+        self.basis, self.n_rows, self.low, self.high = sums.basis, sums.n_rows, sums.low, sums.high
+        self.linear, self.squares, self._whole = sums.linear, sums.squares, whole
+
+    @cached_property
+    def gram(self) -> Array | None:  # type: ignore[override]
+        return self._whole().gram
+
+    @property
+    def lacks_gram(self) -> bool:
+        return "gram" not in vars(self)
 
 
 class FewRowSums(_LazySums):

@@ -84,7 +84,7 @@ def fit_described(survey: Survey, description: Description, rows: Source | None,
     kept = kept_terms(description.schema, survey.sums.basis, options.fit_intercept)
     problem = Problem(survey, kept, options, rows)
     with quiet_blas if problem.is_mostly_passes else nullcontext():
-        if options.optimizer != "auto" and not problem.is_wide:  # once, for the walk and for the copy below
+        if options.optimizer != "auto" and not problem.walks_by_rows:  # once, for the walk and for the copy below
             (problem.few_rows if problem.has_few_rows else problem.normal_equations)()
         optimum = find_optimum(problem if options.optimizer == "auto" else problem.for_auto())
         return assemble(problem, optimum, description, options)

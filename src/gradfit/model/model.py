@@ -1,6 +1,8 @@
 """A fitted function, held in the basis it was fitted in, where predictions lose no digits."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from gradfit.descent import passes, plain
 from gradfit.errors import OptionError
 from gradfit.maths.basis import Basis
 from gradfit.maths.losses import odds
+from gradfit.maths.terms import polynomial_terms
+from gradfit.maths.transfer import convert
 from gradfit.maths.types import Array
 from gradfit.model.inference import critical_value
 
@@ -44,12 +48,21 @@ class Model:
     def scores(self, block: Block) -> tuple[Array, bool]:
         """One row for each row of coefficients, in the target's units; and whether all are finite."""
         basis = self.basis
+        if self.is_classifier:
+            return self._apply(self.coefficients, block)
         coefficients = self.coefficients / basis.scale[-1]
         coefficients[:, 0] += basis.center[-1]
         return self._apply(coefficients, block)
 
     def _apply(self, coefficients: Array, block: Block) -> tuple[Array, bool]:
-        n_sparse = self.basis.n_sparse
+        basis, n_sparse = self.basis, self.basis.n_sparse
+        if block.sparse is not None and basis.n_columns and block.n_rows and self._raw_order is not None:
+            # Taking the columns apart would cost more than the scores.
+            units = np.append(np.ones(basis.n_columns), basis.scale[-1])
+            raw = convert(coefficients, basis, basis.powers_of(0.0, units), shift=False)
+            all_sparse = Basis(polynomial_terms((), 1), np.zeros(1), np.ones(1), False, (), basis.size - 1)
+            with np.errstate(all="ignore"):
+                return passes.scores(block, all_sparse, raw.take(self._raw_order, axis=1))
         step = max(1, _DENSIFIED_CELLS // len(self.schema.features or [0]))
         if block.sparse is not None and not n_sparse and block.n_rows > step:
             parts = [self._apply(coefficients, block[at : at + step]) for at in range(0, block.n_rows, step)]
@@ -59,6 +72,14 @@ class Model:
         with np.errstate(all="ignore"):
             return passes.scores(regrouped(block, self.schema, n_sparse), self.basis, coefficients)
 
+    @cached_property
+    def _raw_order(self) -> Array | None:
+        """The terms in the order of the features, if these can be used as they are at the price of a few bits."""
+        if self.basis.is_curved or self.basis.levels or not plain.is_near_zero(self.basis):
+            return None
+        places = [np.array([-1]), self.schema.positions("number", "date"), self.schema.positions("sparse")]
+        return np.argsort(np.concatenate(places), kind="stable")
+
     def predict(self, block: Block, interval: str | None = None, level: float = 0.95) -> Array:
         return self.predictions_from(self.scores(block)[0], block, interval, level)
 
@@ -67,13 +88,21 @@ class Model:
             return self._interval(scores[0], block, interval, level)
         if not self.is_classifier:
             return scores[0]  # type: ignore[no-any-return]
-        best = (scores[0] > 0).view(np.int8) if len(self.labels) == 2 else self.class_scores(scores).argmax(axis=0)
-        labels: Array = self.labels.take(best)
-        return labels
+        labels = self.labels
+        if len(labels) == 2:
+            return labels.take((scores[0] > 0).view(np.int8))  # type: ignore[no-any-return]
+        return labels.take(np.concatenate([plain.likeliest(piece) for _, piece in self._pieces(scores)]))
 
     def class_scores(self, scores: Array) -> Array:
         """With the reference class's zeros."""
-        return np.concatenate([np.zeros((len(self.schema.target.labels) - len(scores), scores.shape[1])), scores])
+        is_whole = len(scores) == len(self.schema.target.labels)
+        return scores if is_whole else np.concatenate([np.zeros((1, scores.shape[1])), scores])
+
+    def _pieces(self, scores: Array) -> Iterator[tuple[slice, Array]]:
+        """Runs of rows that stay in the cache, with their `class_scores`."""
+        step = max((1 << 16) // (len(scores) + 1), 1024)
+        for at in range(0, scores.shape[1] or 1, step):
+            yield slice(at, at + step), self.class_scores(scores[:, at : at + step])
 
     def probabilities(self, block: Block) -> Array:
         return self.probabilities_from(self.scores(block)[0])
@@ -83,10 +112,9 @@ class Model:
         if not self.is_classifier:
             raise OptionError("Only a logistic fit has probabilities. Use predict, or fit with loss='logistic'.")
         shares = np.empty((len(self.schema.target.labels), scores.shape[1]))
-        for at in range(0, scores.shape[1], 1 << 14):  # pieces that stay in the cache
-            piece = self.class_scores(scores[:, at : at + (1 << 14)])
+        for rows, piece in self._pieces(scores):
             piece = odds(piece, piece.max(axis=0))
-            np.divide(piece, piece.sum(axis=0), out=shares[:, at : at + (1 << 14)])
+            np.divide(piece, piece.sum(axis=0), out=shares[:, rows])
         return shares.T
 
     def _interval(self, values: Array, block: Block, interval: str, level: float) -> Array:
