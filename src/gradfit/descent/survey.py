@@ -23,7 +23,7 @@ from gradfit.maths.types import EPSILON, Array
 
 SAMPLE_ROWS = 5000
 _SAMPLE_CELLS = 250_000
-_GUESS_ROWS = 512
+_GUESS_ROWS, _GUESS_CELLS = 512, 1 << 15
 # A design of at most so many cells stays in the cache, so its basis need not be guessed.
 _WHOLE_CELLS = 1 << 18
 # A basis guessed from a sample is kept if it magnifies the sums' rounding by no more than this.
@@ -157,7 +157,9 @@ class Surveyor:
         """Powers need the range, for which more rows must be seen than for the centre."""
         if self.degree > 1:
             return sample or sample_of(block)
-        return (sample or block)[:: (sample or block).n_rows // _GUESS_ROWS + 1]
+        rows = sample or block
+        wanted = min(_GUESS_ROWS, max(_GUESS_CELLS // (len(rows.columns) + 1), 16))
+        return rows[:: rows.n_rows // wanted + 1]
 
     def _serves(self, sums: Sums, better: Basis) -> bool:
         basis = sums.basis

@@ -58,13 +58,17 @@ def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
 
 def _view(chunk: Chunk, plan: Plan, tally: Counter[Any]) -> Block | None:
     """The rows of a frame that is one array underneath, at a cost that does not grow with its width."""
-    target = plan.target
-    if plan.weights or (target and target.kind != "number") or any(f.kind != "number" for f in plan.features):
+    if plan.weights or any(f.kind != "number" for f in plan.features):
         return None
-    matrix = chunk.matrix([field.position for field in plan.features])
-    if matrix is None:
+    matrix, target = chunk.matrix([field.position for field in plan.features]), plan.target
+    if matrix is None or target is None:
+        return None if matrix is None else Block(chunk.n_rows, matrix)
+    column = _read(chunk, target, plan, tally)
+    if target.kind != "category":
+        return Block(chunk.n_rows, matrix, target=column)
+    if _gaps(chunk, target, column)[0] is not None:
         return None
-    return Block(chunk.n_rows, matrix, target=read_numbers(chunk, target, plan.markers, tally) if target else None)
+    return Block(chunk.n_rows, matrix, target=_levels(chunk, target, column, slice(None), plan, tally), tally=tally)
 
 
 def _read(chunk: Chunk, field: Field, plan: Plan, tally: Counter[Any]) -> Any:

@@ -39,7 +39,8 @@ def four_zeros() -> Any:
 
 @inlined
 def lane_of(rows: InPlace, row: int, lane: int) -> Any:
-    x = read(rows.address + row * rows.stride + 8 * min(lane, rows.n_columns - WIDTH), 8, SIDE_BY_SIDE)
+    address = rows.address + row * rows.stride + rows.size * min(lane, rows.n_columns - WIDTH)
+    x = read(address, 8, SIDE_BY_SIDE) if rows.size == 8 else read(address, 4, SIDE_BY_SIDE + 1)
     return (x - load(rows.frame, 0, lane)) * load(rows.frame, 1, lane)
 
 
@@ -119,7 +120,7 @@ def dense_score(table: Table, work: Work, first: int, count: int, coefficients: 
             if rows.step:
                 ahead = _ask_two(ahead if rows.has_gradient else _ask_two(ahead, rows.step), rows.step)
             else:
-                _ask_two(_ask_two(ahead + row * rows.stride + 8 * lane, rows.stride), rows.stride)
+                _ask_two(_ask_two(ahead + row * rows.stride + rows.size * lane, rows.stride), rows.stride)
             factor = load(coefficients, k, table.n_dense + min(lane, rows.n_columns - WIDTH))
             sums = plus_products(sums, factor, _lane_of_four(rows, first + row, first + count - 1, lane))
         add_totals(out, k, row, sums)

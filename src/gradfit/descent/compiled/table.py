@@ -8,7 +8,7 @@ import numpy as np
 from gradfit.data.block import Block, Coded
 from gradfit.descent.compiled.addresses import KINDS, columns_of, requests_of, run_of, runs_of
 from gradfit.descent.compiled.lanes import WIDTH
-from gradfit.descent.compiled.memory import LINE
+from gradfit.descent.compiled.memory import DTYPES, LINE
 from gradfit.maths.basis import Basis
 from gradfit.maths.types import Array
 
@@ -27,10 +27,11 @@ class Load(NamedTuple):
 
 
 class InPlace(NamedTuple):
-    """Row-major float64 columns that never enter the panel: for a few scores, turning them would not pay."""
+    """Row-major floating-point columns that never enter the panel: for a few scores, turning them would not pay."""
 
     address: int
     stride: int
+    size: int  # of a value, in bytes
     n_columns: int
     # Their centres and scales, in whole lanes. The last lane ends with the row, at scale 0 where it overlaps.
     frame: Array
@@ -38,7 +39,7 @@ class InPlace(NamedTuple):
     has_gradient: bool  # if so, the gradient asks for half of the coming rows
 
 
-_NONE_IN_PLACE = InPlace(0, 0, 0, np.empty((2, 0)), 0, False)
+_NONE_IN_PLACE = InPlace(0, 0, 8, 0, np.empty((2, 0)), 0, False)
 
 
 class Table(NamedTuple):
@@ -83,7 +84,7 @@ class Layout:
         self.runs = [*runs_of(self.arrays[:-2]), run_of(self.arrays[-2]), run_of(self.arrays[-1])]
         n_terms = basis.n_polynomial - n_in_place
         fours = n_terms // 4 + 1
-        height = (32 if basis.size < 100 else 16) if load.shuffled else _height(4 * fours, n_in_place)
+        height = (32 if basis.size < 100 else 16) if load.shuffled else _height(4 * fours, n_in_place, block.n_rows)
         later_sweeps = (
             len(basis.terms.recipe) + fours * (load.scores + load.gradients) + load.matrices * fours * (fours + 1) // 2
         )
@@ -120,25 +121,27 @@ class Layout:
         return np.concatenate([spread[..., : self.table.target], spread[..., self.table.n_dense :]], axis=-1)
 
 
-def _height(n_dense: int, n_in_place: int) -> int:
+def _height(n_dense: int, n_in_place: int, n_rows: int) -> int:
     """What is read again should fit in the first cache level if it can, and else in the second."""
     if n_in_place:
         return max(2400 // n_in_place // 8 * 8, 8)
-    return next((height for most, height in _HEIGHTS if n_dense <= most), 64)
+    return next((height for most, height in _HEIGHTS if n_dense <= most), 64 if n_rows > 500 else 16)
 
 
 def _in_place(block: Block, basis: Basis, load: Load) -> InPlace:
     numbers, count = block.numbers, basis.n_columns
     is_light = 0 < 12 * load.scores <= count and not load.matrices and basis.size == count + 1
-    if not (is_light and isinstance(numbers, np.ndarray) and numbers.dtype == np.float64 and numbers.strides[1] == 8):
+    if not (is_light and isinstance(numbers, np.ndarray) and numbers.dtype in DTYPES[:2]):
+        return _NONE_IN_PLACE
+    if numbers.strides[1] != (size := numbers.itemsize):
         return _NONE_IN_PLACE
     whole, n_lanes = count // WIDTH * WIDTH, -(-count // WIDTH)
     frame = np.zeros((2, n_lanes * WIDTH))
     for line, values in zip(frame, (basis.center, basis.scale), strict=True):
         line[:whole], line[len(line) - count + whole :] = values[:whole], values[whole:-1]
     stride = numbers.strides[0]
-    step = -(-stride // n_lanes) if abs(stride) <= 8 * count + LINE else 0
-    return InPlace(numbers.ctypes.data, stride, count, frame, step, load.gradients > 0)
+    step = -(-stride // n_lanes) if abs(stride) <= size * count + LINE else 0
+    return InPlace(numbers.ctypes.data, stride, size, count, frame, step, load.gradients > 0)
 
 
 def _entries(block: Block, basis: Basis) -> tuple[Array, Array, Array, int]:
