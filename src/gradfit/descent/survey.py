@@ -11,12 +11,13 @@ import numpy as np
 
 from gradfit.data.block import MAX_LEVELS, Block, Coded, join
 from gradfit.descent import passes, plain
+from gradfit.descent.deferral import when_to_multiply
 from gradfit.descent.settings import Options
 from gradfit.descent.threads import quiet_blas
 from gradfit.errors import DataError, NotFiniteError
 from gradfit.maths import sums as summing
 from gradfit.maths.basis import Basis, basis_for
-from gradfit.maths.sums import MANY_TERMS, FewRowSums, PutOffSums, Sums, are_few, is_wide, outnumber
+from gradfit.maths.sums import FewRowSums, PutOffSums, Sums, are_few, is_wide
 from gradfit.maths.terms import MAX_TERMS, check_size, count_terms, polynomial_terms
 from gradfit.maths.transfer import transfer_matrix
 from gradfit.maths.types import EPSILON, Array
@@ -107,8 +108,8 @@ class Surveyor:
         n_columns, levels = len(block.columns), tuple(category.levels for category in block.categories)
         n_sparse = 0 if block.sparse is None else block.sparse.shape[1]
         most_terms = count_terms(n_columns, 0, self.degree) + sum(map(len, levels)) + n_sparse
-        is_needless = self._needs_no_gram(block, most_terms)
-        with_gram = not (is_needless or self._may_copy(block, most_terms))
+        when = when_to_multiply(block, most_terms, self.options) if self.options and self.degree == 1 else "now"
+        with_gram = when == "now"
         whole = block.n_rows * most_terms <= _WHOLE_CELLS or (
             with_gram and are_few(block.n_rows, most_terms) and n_sparse <= MAX_TERMS
         )
@@ -134,24 +135,7 @@ class Surveyor:
             sums = _finite(passes.sums(block, better, with_gram))
         elif basis.is_curved:
             sums = sums.on(better)
-        return sums if with_gram or is_needless else PutOffSums(sums, partial(passes.sums, deepcopy(block), sums.basis))
-
-    def _may_copy(self, block: Block, n_terms: int) -> bool:
-        """Whether the fit will do without the products, and these sparse rows are far smaller."""
-        options = self.options
-        is_sparse = block.sparse is not None and 2 * MANY_TERMS < n_terms <= MAX_TERMS
-        return bool(options and (options.l1 or options.l2) and is_sparse and 4 * block.n_cells < n_terms**2)
-
-    def _needs_no_gram(self, block: Block, n_terms: int) -> bool:
-        options, n_rows = self.options, block.n_rows
-        if options is None or self.degree > 1 or n_rows * n_terms < passes.SMALL_CELLS:
-            return False
-        is_penalised = options.l1 or options.l2
-        is_cheap_to_read = (options.l1 and isinstance(block.numbers, np.ndarray)) or block.sparse is not None
-        if are_few(n_rows, n_terms) and not (is_penalised and is_cheap_to_read):
-            return False  # a copy of the rows serves better than either
-        # Pictures of squared loss, and `partial_fit`, need the products after the rows are gone.
-        return n_terms > MANY_TERMS if is_penalised and isinstance(block.target, Coded) else outnumber(n_terms, n_rows)
+        return PutOffSums(sums, partial(passes.sums, deepcopy(block), sums.basis)) if when == "from a copy" else sums
 
     def _to_guess_from(self, block: Block, sample: Block | None) -> Block:
         """Powers need the range, for which more rows must be seen than for the centre."""

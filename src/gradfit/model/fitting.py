@@ -84,6 +84,8 @@ def fit_described(survey: Survey, description: Description, rows: Source | None,
     kept = kept_terms(description.schema, survey.sums.basis, options.fit_intercept)
     problem = Problem(survey, kept, options, rows)
     with quiet_blas if problem.is_mostly_passes else nullcontext():
+        if survey.n_blocks > 1 and not (problem.classes or problem.is_wide or options.l1):
+            problem.whole_sums()  # each block alone may have seemed too short for them
         if options.optimizer != "auto" and not problem.walks_by_rows:  # once, for the walk and for the copy below
             (problem.few_rows if problem.has_few_rows else problem.normal_equations)()
         optimum = find_optimum(problem if options.optimizer == "auto" else problem.for_auto())

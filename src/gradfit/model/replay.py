@@ -59,7 +59,7 @@ class Stage:
         self.rows: ArraySource | None = None
         self.n_rows = fit.n_rows
         self._landscapes: dict[bool, Landscape] = {}
-        if self.problem.classes or self.problem.is_wide:
+        if self.problem.classes or self.problem.is_wide or self.problem.sums.gram is None:
             self._use_sample(most_rows)
 
     @property

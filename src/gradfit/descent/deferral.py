@@ -1,0 +1,31 @@
+"""When the first pass may leave out the products of the terms, which on many columns cost more than a whole fit."""
+
+from typing import Literal
+
+import numpy as np
+
+from gradfit.data.block import Block, Coded
+from gradfit.descent.passes import SMALL_CELLS
+from gradfit.descent.settings import Options
+from gradfit.maths.sums import MANY_TERMS, are_few, outnumber
+from gradfit.maths.terms import MAX_TERMS
+
+When = Literal["now", "if the descent asks", "from a copy"]
+
+
+def when_to_multiply(block: Block, n_terms: int, options: Options) -> When:
+    """For plain columns that stay at hand until the fit ends."""
+    n_rows, is_sparse, is_penalised = block.n_rows, block.sparse is not None, bool(options.l1 or options.l2)
+    if n_rows * n_terms < SMALL_CELLS:
+        return "now"
+    is_cheap_to_read = is_sparse or (options.l1 and isinstance(block.numbers, np.ndarray))
+    if are_few(n_rows, n_terms) and not (is_penalised and is_cheap_to_read):
+        return "now"  # they are then kept as the rows themselves
+    if is_penalised and isinstance(block.target, Coded):
+        return "if the descent asks" if n_terms > MANY_TERMS else "now"
+    # Pictures of squared loss, and `partial_fit`, use the products after the rows are gone.
+    is_screened = options.l1 and options.optimizer == "auto" and not is_sparse
+    if outnumber(n_terms, 0 if is_screened else n_rows):
+        return "if the descent asks"
+    is_far_smaller = is_sparse and 2 * MANY_TERMS < n_terms <= MAX_TERMS and 4 * block.n_cells < n_terms**2
+    return "from a copy" if is_penalised and is_far_smaller else "now"
