@@ -8,7 +8,7 @@ import sys
 import warnings
 from importlib import import_module, util
 
-GROUPS = ("linear", "descent", "classes", "reuse", "pictures", "files", "cluster", "shapes")
+GROUPS = ("linear", "descent", "classes", "wide", "reuse", "pictures", "files", "cluster", "shapes")
 # These would pin every BLAS user to an older processor's code.
 _PINS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 

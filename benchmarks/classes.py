@@ -41,7 +41,7 @@ def dense(n_rows, n_columns, n_classes, target, skewed=False):
 
 def penalised(n_rows, n_columns, n_classes):
     X = simulated.regression(n_rows, n_columns)[0]
-    return _penalised_race(X, simulated.labels(X, n_classes), 1, peers.TOLERANCES)
+    return penalised_race(X, simulated.labels(X, n_classes), 1, peers.TOLERANCES)
 
 
 def sparse_ridge():
@@ -58,16 +58,16 @@ def sparse_ridge():
 
 def sparse_logistic():
     X, scores = simulated.sparse(*_SPARSE)
-    return _penalised_race(X, (scores > np.median(scores)).astype(int), 2, 10.0 ** -np.arange(6, 14), tol=1e-6)
+    return penalised_race(X, (scores > np.median(scores)).astype(int), 2, 10.0 ** -np.arange(6, 14), tol=1e-6)
 
 
-def _penalised_race(X, y, target, tolerances, **options):
+def penalised_race(X, y, target, tolerances, strength=_STRENGTH, **options):
 
     def scikit(solver):
-        return lambda tol: LogisticRegression(C=1 / _STRENGTH, solver=solver, tol=tol, max_iter=1000).fit(X, y)
+        return lambda tol: LogisticRegression(C=1 / strength, solver=solver, tol=tol, max_iter=1000).fit(X, y)
 
     error = simulated.distance_from(scikit("newton-cg")(1e-14), X)
     fits = {f"LogisticRegression, {solver}": scikit(solver) for solver in ("newton-cg", "lbfgs")}
     others = peers.loosest(fits, error, tolerances)
-    ours = gradfit.GDClassifier(l2=_STRENGTH / len(y), scale=False, **options)
+    ours = gradfit.GDClassifier(l2=strength / len(y), scale=False, **options)
     return Race(lambda: ours.fit(X, y), others, target, error)

@@ -36,9 +36,6 @@ def races():
         target = 2 if n_rows >= 10**6 else 1
         yield f"lasso, {shape(n_rows, n_columns)}", partial(lasso, n_rows, n_columns, target)
         yield f"ridge, {shape(n_rows, n_columns)}", partial(ridge, n_rows, n_columns, target)
-    for size in [(100, 3000), (3000, 1000)]:
-        yield f"lasso that keeps few, {shape(*size)}", partial(lasso, *size, 1, n_real=15)
-        yield f"ridge, {shape(*size)}", partial(ridge, *size, 1)
 
 
 def numpy_loop(X, y, optimizer, rate, n_steps, start=0.0, batch_size=None):
@@ -167,6 +164,8 @@ def lasso(n_rows, n_columns, target, n_real=None):
 
 def ridge(n_rows, n_columns, target):
     X, y = simulated.regression(n_rows, n_columns)
-    error = simulated.distance_from(Ridge(0.1 * n_rows, solver="svd").fit(X, y), X)
+    error = simulated.distance_from(
+        Ridge(0.1 * n_rows, solver="svd" if min(X.shape) < 2000 else "cholesky").fit(X, y), X
+    )
     others = {"Ridge": lambda: Ridge(0.1 * n_rows).fit(X, y)}
     return Race(lambda: gradfit.GDRegressor(l2=0.1, scale=False).fit(X, y), others, target, error, 1e-10)

@@ -45,6 +45,17 @@ def sparse(n_rows, n_columns, per_row):
     return X, X @ generator.standard_normal(n_columns) + generator.standard_normal(n_rows)
 
 
+def texts(n_rows, n_columns):
+    """Counts of 80 words a row, as frequent as Zipf's law has them, with rare ones weighted up and rows of length 1."""
+    generator = np.random.default_rng(0)
+    shares = 1 / np.arange(3, n_columns + 3)
+    words = generator.choice(n_columns, n_rows * 80, p=shares / shares.sum())
+    cells = np.arange(n_rows, dtype=np.int32).repeat(80), words.astype(np.int32)
+    X = scipy.sparse.csr_array((1 + np.log1p(words / 10), cells), shape=(n_rows, n_columns))
+    X.data /= np.sqrt(X.power(2).sum(axis=1)).repeat(np.diff(X.indptr))
+    return X, X @ generator.standard_normal(n_columns) + generator.standard_normal(n_rows)
+
+
 def theta_of(answer):
     """The intercept, then the slopes; past two classes, one such row for each class against the first."""
     if isinstance(answer, np.ndarray):

@@ -119,3 +119,11 @@ def test_hundreds_of_terms_merge_across_chunks_with_new_levels(n_rows):
     frame = pl.DataFrame(X, orient="row").with_columns(shop=pl.Series([f"shop {row // 40}" for row in range(n_rows)]))
     model = gradfit.GDRegressor(l2=0.1).partial_fit(frame[:100], y[:100]).partial_fit(frame[100:], y[100:])
     np.testing.assert_allclose(model.coef_, gradfit.GDRegressor(l2=0.1).fit(frame, y).coef_, rtol=1e-7)
+
+
+@pytest.mark.parametrize("l1", [0.2, 0.01])
+def test_a_lasso_on_many_copies_of_few_columns_shares_out_their_part(l1):
+    X, y = table(20, 30)
+    once, copies = gradfit.fit(X, y, l1=l1), gradfit.fit(np.tile(X, 25), y, l1=l1)
+    assert copies.status == "converged"
+    np.testing.assert_allclose(copies.theta[1:], np.tile(once.theta[1:] / 25, 25), atol=1e-9)

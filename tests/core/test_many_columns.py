@@ -140,6 +140,22 @@ def test_chunks_with_fewer_rows_than_columns_add_up():
     np.testing.assert_allclose(chunked.coef_, gradfit.GDRegressor(l1=0.05).fit(X, y).coef_, atol=1e-9)
 
 
+def test_a_lasso_from_partial_fit_can_be_drawn(tmp_path):
+    X, y = simulated(1300, 1200)
+    with pytest.raises(gradfit.GradfitError, match="too wide to draw"):
+        gradfit.report(gradfit.fit(X, y, l1=0.05), tmp_path / "report.html")
+    gradfit.report(gradfit.GDRegressor(l1=0.05).partial_fit(X, y).result_, tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size
+
+
+def test_rows_of_weight_zero_cost_a_long_table_none_of_its_sums():
+    X, y = simulated(2500, 1100)
+    weights = np.arange(2500) % 5
+    model = gradfit.GDRegressor(l2=1.0).fit(X[:2400], y[:2400], weights[:2400])
+    model.partial_fit(X[2400:], y[2400:], weights[2400:])
+    np.testing.assert_allclose(model.coef_, gradfit.GDRegressor(l2=1.0).fit(X, y, weights).coef_, atol=1e-10)
+
+
 @pytest.mark.parametrize("form", ["rows", "sparse"])
 def test_a_long_table_keeps_its_sums_for_later_rows(form):
     X, y = simulated(1400, 700, density=0.05)
@@ -148,9 +164,12 @@ def test_a_long_table_keeps_its_sums_for_later_rows(form):
     np.testing.assert_allclose(first.coef_, gradfit.GDRegressor(l1=0.02).fit(X, y).coef_, atol=1e-9)
 
 
-def test_a_fit_that_kept_no_products_refuses_more_rows():
-    X, y = simulated(500, 1200)
-    model = gradfit.GDRegressor(l1=0.05).fit(X, y)
+@pytest.mark.parametrize(
+    ("shape", "penalty"), [((500, 1200), {"l1": 0.05}), ((1300, 1200), {"l1": 0.05}), ((10, 50_000), {"l2": 1e-9})]
+)
+def test_a_fit_that_kept_no_products_refuses_more_rows(shape, penalty):
+    X, y = simulated(*shape)
+    model = gradfit.GDRegressor(**penalty).fit(X, y)
     with pytest.raises(ValueError, match="partial_fit"):
         model.partial_fit(X, y)
 

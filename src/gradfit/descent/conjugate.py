@@ -118,8 +118,8 @@ class ProductCurvature:
         diagonal[1:] += shares * diagonal[:-1]
         values = eigvalsh_tridiagonal(diagonal, beside) if len(beside) else diagonal
         self._steepest = max(self._steepest, values[-1])
-        # Lanczos comes down on the least curvature from above, hence the margin.
-        self.flattest = max(self.floor, min(values[0] / 2, self.ceiling), 1e-300)
+        # Lanczos comes down on the least curvature from above, hence the margin, which is wide after few steps.
+        self.flattest = max(self.floor, min(values[0] / (2 + 200 / len(lengths) ** 2), self.ceiling), 1e-300)
         return self.flattest
 
 

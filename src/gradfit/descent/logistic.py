@@ -54,9 +54,7 @@ class _Descent:
 
     def __init__(self, problem: Problem, whitening: Whitening | None) -> None:
         self.problem, self.whitening = problem, whitening
-        self.penalty = problem.penalty(problem.scaled)
-        if problem.penalised:  # a constant column has no curvature and no slope; any curvature keeps it at 0
-            self.penalty.l2[np.tile(problem.scaled.factor == 0, problem.n_free)] = 1.0
+        self.penalty = problem.firm_penalty() or problem.penalty(problem.scaled)
         coordinates = problem.scaled if whitening is None else problem.scaled.rotated(whitening.rotation)
         self.objective = RowCost(problem, coordinates, self.penalty if problem.penalised else None)
         self.objective.with_hessian, self.objective.is_tethered = True, problem.options.start is None

@@ -8,7 +8,7 @@ from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.dual import solves_by_rows
 from gradfit.descent.newton import Newton, arrive
 from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
-from gradfit.descent.problem import Optimum, Problem
+from gradfit.descent.problem import Optimum, Problem, too_many_for_sums
 from gradfit.descent.screening import is_worth_screening, solve_screened
 from gradfit.descent.whitening import SUM_ROUNDING
 from gradfit.maths.penalty import Penalty, in_play
@@ -20,15 +20,15 @@ def find_optimum(problem: Problem) -> Optimum:
         return solve_screened(problem, find_optimum)
     if problem.classes:
         return logistic.solve(problem)
-    penalty = problem.penalty(problem.scaled) if problem.penalised else None
+    penalty = problem.firm_penalty()
     if penalty is None and (problem.has_few_rows or not problem.is_wide or problem.rows is None):
         return least_squares.solve(problem)
-    if penalty is not None:  # a constant column has no curvature and no slope; any curvature keeps it at 0
-        penalty.l2[problem.scaled.factor == 0] = 1.0
     budget = 0 if problem.rows is None else product_budget(problem, penalty)
     if penalty is None or budget:
         return _by_products(problem, penalty, budget)
-    return _penalised_squares(problem, penalty, solves_by_rows(problem, penalty.l2))
+    if not (by_rows := solves_by_rows(problem, penalty.l2)) and not problem.sums.has_gram:
+        raise too_many_for_sums()
+    return _penalised_squares(problem, penalty, by_rows)
 
 
 def _by_products(problem: Problem, penalty: Penalty | None, budget: float) -> Optimum:

@@ -68,10 +68,7 @@ class Problem:
         """With the products of the terms, for which the rows are read again if the first pass put them off."""
         if self.sums.gram is None:
             if self.rows is None:
-                raise DataError(
-                    "These columns are too many to fit from sums alone. Give all the rows to fit; or, up to "
-                    f"{MAX_TERMS:,} terms, give the first chunk to partial_fit as well."
-                )
+                raise too_many_for_sums()
             self.sums = self.survey.sums = self.rows.reduce(partial(passes.sums, basis=self.sums.basis), Sums.plus)
         return self.sums
 
@@ -189,6 +186,14 @@ class Problem:
         stretch = np.tile(stretch, self.n_free)
         return Penalty(options.l1 / coordinates.target_unit * stretch, options.l2 * stretch**2)
 
+    def firm_penalty(self) -> Penalty | None:
+        """In the scaled coordinates, for finding the optimum: a constant column has no slope, and is held at 0."""
+        if not self.penalised:
+            return None
+        penalty, is_constant = self.penalty(self.scaled), np.tile(self.scaled.factor == 0, self.n_free)
+        penalty.l1[is_constant], penalty.l2[is_constant] = bool(self.options.l1), 1.0
+        return penalty
+
     def start(self, coordinates: Coordinates) -> Array:
         """The user's first theta in these coordinates, or else their origin."""
         if self.options.start is None:
@@ -227,6 +232,13 @@ class Problem:
         plain.options = Options(degree=options.degree, scale=options.scale, l1=options.l1, l2=options.l2)
         plain.is_yardstick = bool(options.batch_size)
         return plain
+
+
+def too_many_for_sums() -> DataError:
+    return DataError(
+        "These columns are too many to fit from sums alone. Give all the rows to fit; or, up to "
+        f"{MAX_TERMS:,} terms, give the first chunk to partial_fit as well."
+    )
 
 
 def _per_unit(basis: Basis) -> Array:

@@ -17,7 +17,8 @@ from gradfit.maths.types import Array
 
 # Up to this many stored values, SciPy's products take less time than handing the rows to threads.
 _FEW_ENTRIES = 300_000
-_PART_CELLS = 1 << 22
+_MOST_SCORES = 1 << 22  # several arrays of this size are kept
+_PAIR_CELLS = 1 << 24
 
 
 class Walked:
@@ -149,6 +150,8 @@ class Uncopied(Walked):
         numbers = block.numbers
         if basis.is_curved or block.categories or (basis.n_columns and not plain.is_near_zero(basis)):
             return []
+        if block.n_rows * n_free > _MOST_SCORES:
+            return []
         # A kernel sweeps the rows once for each class.
         if block.sparse is not None:
             return [block] if block.n_cells < _FEW_ENTRIES or n_free > 8 else []
@@ -157,7 +160,8 @@ class Uncopied(Walked):
         # Its panel of so many column-major terms would not stay in the cache.
         if numbers.strides[0] != 8 and not (numbers.strides[1] == 8 and n_free > 4):
             return []
-        step = max(-(-block.n_rows // (2 << (block.n_cells // _PART_CELLS // 4).bit_length())), 256)
+        n_parts = 2 << (block.n_cells // _PAIR_CELLS).bit_length()  # by the size alone, as for the kernels
+        step = max(-(-block.n_rows // n_parts), 256)
         return [block[start : start + step] for start in range(0, block.n_rows, step)]
 
     def scores(self, theta: Array) -> Array:

@@ -1,0 +1,104 @@
+"""Hundreds or thousands of columns, and many classes."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge, SGDRegressor
+
+import gradfit
+from benchmarks import peers, simulated
+from benchmarks.classes import penalised_race
+from benchmarks.descent import lasso, ridge
+from benchmarks.race import Race
+from benchmarks.simulated import shape
+
+_TOLERANCES = 10.0 ** -np.arange(5, 13)
+
+
+def races():
+    for size in [(100, 3000), (3000, 500), (3000, 1500), (2000, 3900)]:
+        yield f"lasso that keeps few, {shape(*size)}", partial(lasso, *size, 1, n_real=15)
+    yield "lasso that keeps most, 3,000 x 1,500", partial(lasso, 3000, 1500, 1)
+    for size in [(100, 3000), (3000, 1000), (2000, 3900)]:
+        yield f"ridge, {shape(*size)}", partial(ridge, *size, 1)
+    for size in [(3000, 1000, 2), (2000, 3900, 2), (10**4, 500, 10)]:
+        yield f"{size[2]} classes, l2, {shape(*size[:2])}", partial(classes, *size)
+    yield "2 classes, l1, 2,000 x 3,900", partial(l1_classes, None)
+    yield "predict_proba, 20 classes, 50k x 130", partial(probabilities, None)
+    for size in [(2000, 2000), (10**4, 3000), (10**4, 30_000)]:
+        name = f"texts, {shape(*size)}"
+        yield f"ridge, {name}", partial(text_ridge, *size)
+        yield f"lasso, {name}", partial(text_lasso, *size)
+        yield f"2 classes, l2, {name}", partial(text_classes, *size)
+    yield "no penalty, texts, 10k x 3,000", partial(text_least_squares, 10**4, 3000)
+    yield "2 classes, l1, texts, 10k x 30k", partial(l1_classes, (10**4, 30_000))
+    yield "5 stochastic epochs, texts, 10k x 30k", partial(text_epochs, 10**4, 30_000)
+    yield "predict_proba, 2 classes, texts, 10k x 30k", partial(probabilities, (10**4, 30_000))
+
+
+def classes(n_rows, n_columns, n_classes):
+    X = simulated.regression(n_rows, n_columns)[0]
+    return penalised_race(X, simulated.labels(X, n_classes), 1, _TOLERANCES, strength=0.01 * n_rows)
+
+
+def l1_classes(text_size):
+    """liblinear also penalises the intercept, so neither side fits one."""
+    if text_size:
+        X, scores = simulated.texts(*text_size)
+    else:
+        X = simulated.regression(2000, 3900)[0]
+        scores = X[:, :15].sum(axis=1) + 3 * np.random.default_rng(2).standard_normal(len(X))
+    y, strength = scores > np.median(scores), 1.0 if text_size else 40.0
+
+    def scikit(tol):
+        options = {"l1_ratio": 1, "solver": "liblinear", "fit_intercept": False, "random_state": 0}
+        return LogisticRegression(C=1 / strength, tol=tol, max_iter=1000, **options).fit(X, y)
+
+    ours = gradfit.GDClassifier(l1=strength / len(y), scale=False, fit_intercept=False)
+    error = simulated.distance_from(scikit(1e-9), X)
+    return Race(lambda: ours.fit(X, y), peers.loosest({"LogisticRegression, liblinear": scikit}, error), 1, error)
+
+
+def probabilities(text_size):
+    X = simulated.texts(*text_size)[0] if text_size else simulated.regression(50_000, 130)[0]
+    y = np.arange(X.shape[0]) % (2 if text_size else 20)
+    ours = gradfit.GDClassifier(l2=1.0, scale=False).fit(X, y)
+    theirs = LogisticRegression(C=1 / len(y), solver="newton-cg", tol=1e-12).fit(X, y)
+    others = {"LogisticRegression": partial(theirs.predict_proba, X)}
+    return Race(partial(ours.predict_proba, X), others, 1, simulated.difference_from(theirs.predict_proba(X)))
+
+
+def text_ridge(n_rows, n_columns):
+    X, y = simulated.texts(n_rows, n_columns)
+    return _iterative(X, y, {"l2": 1 / n_rows}, "Ridge", lambda tol: Ridge(1.0, tol=tol).fit(X, y))
+
+
+def text_lasso(n_rows, n_columns):
+    X, y = simulated.texts(n_rows, n_columns)
+    by_column, strength = X.tocsc(), 0.05 / n_rows**0.5
+    return _iterative(X, y, {"l1": strength}, "Lasso", lambda tol: Lasso(strength, tol=tol).fit(by_column, y))
+
+
+def text_least_squares(n_rows, n_columns):
+    X, y = simulated.texts(n_rows, n_columns)
+    return _iterative(X, y, {}, "LinearRegression", lambda tol: LinearRegression(tol=tol).fit(X, y))
+
+
+def _iterative(X, y, options, name, scikit):
+    error = simulated.distance_from(scikit(1e-14), X)
+    ours = gradfit.GDRegressor(scale=False, tol=1e-7, **options)
+    return Race(lambda: ours.fit(X, y), peers.loosest({name: scikit}, error, _TOLERANCES), 1, error)
+
+
+def text_classes(n_rows, n_columns):
+    X, scores = simulated.texts(n_rows, n_columns)
+    return penalised_race(X, (scores > np.median(scores)).astype(int), 1, _TOLERANCES, tol=1e-7)
+
+
+def text_epochs(n_rows, n_columns):
+    X, y = simulated.texts(n_rows, n_columns)
+    ours = gradfit.GDRegressor(l2=1e-4, scale=False, batch_size=1, max_iter=5, stop="never")
+    theirs = SGDRegressor(alpha=1e-4, max_iter=5, tol=None, random_state=0)
+    best = Ridge(1e-4 * n_rows).fit(X, y).score(X, y)
+    others = {"SGDRegressor": partial(theirs.fit, X, y)}
+    return Race(partial(ours.fit, X, y), others, 1, lambda model: max(best - model.score(X, y), 0.0), 0.3)
