@@ -7,7 +7,7 @@ import numpy as np
 from gradfit.descent.conjugate import Curvature, ProductCurvature
 from gradfit.descent.curvature import NEGLIGIBLE_SLOPE, MatrixCurvature
 from gradfit.descent.problem import Problem
-from gradfit.maths.penalty import shrink
+from gradfit.maths.penalty import least_subgradient, shrink
 from gradfit.maths.types import Array, dot, norm
 
 _MOST_ROUNDS = 2000
@@ -69,6 +69,8 @@ class Lasso:
         point, slope, _ = sketch(lambda point: at_origin + times(point), theta, self.gradient, l1, most_steps)
         if not dot(l1, np.abs(point) - np.abs(theta)) + dot(point - theta, self.gradient + slope) / 2 < 0:
             return theta, self.gradient  # it overshot
+        if norm(least_subgradient(point, slope, l1)) > 0.3 * norm(l1 * (point != 0)):
+            return theta, self.gradient  # too far from balance for its signs to tell much
         if np.count_nonzero(point) > (room := max(int(0.9 * self.n_rows) + 1, int(np.count_nonzero(theta)))):
             # Exact steps need them to be determined.
             point = point * largest(np.abs(point), room)
