@@ -1,6 +1,8 @@
 """Penalised fits on hundreds or thousands of columns, which seek the optimum with no term-by-term matrix."""
 
+import gc
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -226,3 +228,19 @@ def test_many_scores_match_the_plain_product(n_classes, form):
     assert worst_slope(fit, X, y, 0, 0.01) < 1e-8
     np.testing.assert_allclose(fit.predict_proba(FORMS[form](X)), scipy.special.softmax(scores, axis=1), atol=1e-12)
     np.testing.assert_array_equal(fit.predict(FORMS[form](X)), scores.argmax(axis=1))
+
+
+@pytest.mark.parametrize("options", [{"l1": 0.02}, {"l2": 0.1}, {"l2": 0.1, "loss": "logistic"}])
+def test_the_rows_are_let_go_when_the_fit_ends(options):
+    X, y = simulated(1100, 1500, 2)
+    gradfit.fit(X, y, **options)  # loading a kernel leaves cycles of its own
+    X = X.copy()
+    watched = weakref.ref(X)
+    gc.disable()
+    try:
+        fit = gradfit.fit(X, y, **options)
+        del X
+        assert fit.status == "converged"
+        assert watched() is None
+    finally:
+        gc.enable()

@@ -1,6 +1,7 @@
 """Costs as functions of theta. Each includes its penalties; its gradient leaves out l1, which has none."""
 
 import math
+import weakref
 from functools import cached_property
 
 import numpy as np
@@ -123,23 +124,30 @@ class RowCost:
         return MatrixCurvature(hessian, NEGLIGIBLE_SLOPE * (self.penalty is not None))
 
     def _product_curvature(self, question: Question) -> ProductCurvature:
-        def times(direction: Array) -> Array:
-            self.products_left -= 1
-            question.direction = direction.reshape(self.n_free, -1)
-            product: Array = self.reader.ask(question, True).gradient.ravel()
-            product *= 1 / self.reader.weight
-            if self.penalty is not None:
-                product += self._penalty_times(direction)
-            return product
+        me = weakref.proxy(self)  # a cycle would keep the rows alive after the fit
 
         last = self.known_curvature
-        curvature = ProductCurvature(times, question.theta.size, self.problem.most_rank, self.products_left)
+        curvature = ProductCurvature(
+            lambda direction: me._times(question, direction),
+            question.theta.size,
+            self.problem.most_rank,
+            self.products_left,
+        )
         curvature.n_remembered = min(int(self.problem.n_cells / question.theta.size / 10), 30)
         if self._units is not None:
             curvature.take_units(*self._units, is_floor=not self.classes)
         if isinstance(last, ProductCurvature):
             curvature.flattest = max(curvature.flattest, last.flattest)
         return curvature
+
+    def _times(self, question: Question, direction: Array) -> Array:
+        self.products_left -= 1
+        question.direction = direction.reshape(self.n_free, -1)
+        product: Array = self.reader.ask(question, True).gradient.ravel()
+        product *= 1 / self.reader.weight
+        if self.penalty is not None:
+            product += self._penalty_times(direction)
+        return product
 
     @cached_property
     def _units(self) -> tuple[Array, float] | None:
