@@ -89,3 +89,8 @@ def test_predict_checks_the_columns():
 def test_a_slope_past_float64_is_refused():
     with pytest.raises(gradfit.GradfitError, match="too large for float64"):
         gradfit.fit([1e-200, 2e-200, 4e-200], [1e200, 3e200, 4e200])
+
+
+def test_classes_with_no_intercept_need_a_column_that_is_not_zero():
+    with pytest.raises(ValueError, match="nothing to fit"):
+        gradfit.fit(np.zeros((6, 2)), [True, False] * 3, fit_intercept=False)

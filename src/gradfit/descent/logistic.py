@@ -14,6 +14,7 @@ from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.separation import find_split, lone_splitters, splitting_terms
 from gradfit.descent.subsample import MANY, Subsample, prior_curvature
 from gradfit.descent.whitening import Whitening, whiten
+from gradfit.errors import DataError
 from gradfit.maths.types import Array, norm
 
 TOL = 1e-8
@@ -29,6 +30,8 @@ def solve(problem: Problem) -> Optimum:
     whitening = None
     if not problem.penalised and not problem.is_wide:
         whitening = whiten(problem)
+        if not whitening.rotation.size:
+            raise DataError("Every column is 0 and there is no intercept, so there is nothing to fit. Fit one.")
         if whitening.determined is None and whitening.flatness < _CORRELATED:
             whitening = None
     descent = _Descent(problem, whitening)

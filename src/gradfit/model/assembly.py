@@ -40,7 +40,7 @@ def assemble(problem: Problem, optimum: Optimum, description: Description, optio
         raise DataError("In these units a coefficient is too large for float64. Change the columns' units.")
     outcome = _outcome(problem, optimum, walked, description)
     model = Model(schema, scaled.basis, problem.kept, coefficients, sums.low, sums.high)
-    _add_uncertainty(model, problem, optimum, outcome, (walked or optimum).loss)
+    _add_uncertainty(model, problem, optimum, outcome, float((walked or optimum).loss))
     problem.release()
     return Fit(model, by_class(theta.ravel(), len(problem.kept), len(problem.classes)), outcome, options, origin)
 
