@@ -244,3 +244,9 @@ def test_the_rows_are_let_go_when_the_fit_ends(options):
         assert watched() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("options", [{"batch_size": 1}, {"optimizer": "lbfgs"}, {"optimizer": "momentum"}])
+def test_a_level_cost_on_many_columns_leaves_the_start_alone(options):
+    fit = quiet_fit(np.zeros((60, 5200)), np.arange(60) % 2 == 0, fit_intercept=False, max_iter=2, **options)
+    assert not fit.theta.any()

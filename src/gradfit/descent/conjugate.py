@@ -45,7 +45,7 @@ class ProductCurvature:
     @property
     def steepest(self) -> float:
         if not self._steepest:
-            self.widths = 1.0
+            self.widths, self.ceiling = 1.0, math.inf  # a rate wants estimates in its own units, not bounds
             self.solve(self.times(np.random.default_rng(0).standard_normal(self.size)), 0.0, most=30)
         return 1.05 * self._steepest
 

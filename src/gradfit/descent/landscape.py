@@ -88,9 +88,9 @@ class Landscape:
             curvature = objective.curvature()
             assert isinstance(curvature, ProductCurvature)
             steepest = curvature.steepest * max(len(problem.classes) / 2, 1)
-            return Valley(curvature.flattest / (10 if problem.classes else 1), steepest)
+            return _valley(curvature.flattest / (10 if problem.classes else 1), steepest)
         values, determined = self._squared_cost[0].spectrum() / self._bend, self.optimum.determined
-        steepest = max(float(values[-1]), 1e-300)
+        steepest = float(values[-1])
         if problem.classes and self.optimum.hessian is not None:
             change = np.kron(np.eye(problem.n_free), self.to_scaled(np.eye(size)))
             values = np.linalg.eigvalsh(change @ self.optimum.hessian @ change.T)
@@ -100,7 +100,7 @@ class Landscape:
             values = values[-max(len(determined), 1) * max(len(values) // size, 1) :]
         elif problem.penalised:  # exactly flat directions are the l1 penalty's to settle
             values = values[values > 1e-14 * values[-1]] if self.scale and values[-1] > 0 else values
-        return Valley(min(max(float(values[0]), steepest * EPSILON), steepest), steepest)
+        return _valley(float(values[0]), steepest)
 
     @property
     def _bend(self) -> float:
@@ -140,3 +140,9 @@ class Landscape:
             total = min(total, 1.5 * longest)
         heaviest = 1.0 if block.weights is None else block.weights.max() * sums.n_rows / sums.weight
         return float(total * heaviest / self._bend)
+
+
+def _valley(flattest: float, steepest: float) -> Valley:
+    """Even where the cost is level, both can be divided by."""
+    steepest = max(steepest, 1e-300)
+    return Valley(min(max(flattest, steepest * EPSILON), steepest), steepest)

@@ -66,7 +66,7 @@ def walk_verdict(walk: Walk) -> str:
         cause = cause or "the cost flattens before the coefficients settle; the default stop='error' goes all the way"
         return f"The cost rule stopped it early, after {steps} and {short}, because {cause}."
     if tuning.batch_size and not cause:
-        excess = _percent(max(walk.steps[-1][2] / (walk.landscape.least_cost or 1e-300) - 1, 0.0))
+        excess = _percent(max(float(walk.steps[-1][2]) / float(walk.landscape.least_cost or 1e-300) - 1, 0.0))
         return (
             f"It stopped after {steps}, {short} and {excess} above the least cost, as the noise of mini-batches "
             "allows; more epochs, larger batches or optimizer='auto' come closer."
