@@ -117,7 +117,7 @@ class Landscape:
         return Terrain(self.valley, not problem.classes, distance, row, sums.n_rows, work)
 
     def _steepest_row(self) -> float:
-        """A bound, from the columns' ranges; a row has one level of each category."""
+        """A bound, from the columns' ranges, one level of each category, and the longest sparse row."""
         coordinates, sums = self.coordinates, self.problem.sums
         basis = coordinates.basis
         assert self.problem.rows is not None
@@ -125,11 +125,10 @@ class Landscape:
         sizes = coordinates.extents(sums)
         if basis.size > basis.n_polynomial:
             dense = coordinates.kept < basis.n_polynomial
-            absent, present = (
-                (coordinates.mean * coordinates.factor)[~dense],
-                np.sort(sizes[~dense])[::-1][: len(basis.levels)],
-            )
-            if block.sparse is not None:
+            absent = (coordinates.mean * coordinates.factor)[~dense]
+            if block.sparse is None:
+                present = np.sort(sizes[~dense])[::-1][: len(basis.levels)]
+            else:
                 present = np.sqrt([(block.sparse.power(2) @ coordinates.factor[~dense] ** 2).max()])
             sizes = np.concatenate([sizes[dense], present, absent])
         total = dot(sizes, sizes)

@@ -40,16 +40,18 @@ class Newton:
         if theta is not self._theta:
             self._theta, self._solved = theta, True
             curvature, accuracy = self.objective.curvature(), self.tol * max(norm(theta), 1.0) / 2
+            # Far from the optimum the model is poor, so solving it exactly would be a waste of products.
+            is_rough = isinstance(curvature, ProductCurvature) and not self.is_quadratic
             if self.l1 is not None:
-                if isinstance(curvature, ProductCurvature) and not self.is_quadratic:  # as below
+                if is_rough:
                     slope = norm(least_subgradient(theta, gradient, self.l1))
                     accuracy = max(accuracy, slope * min(1.0, 10 * math.sqrt(slope)))
                 lasso = Lasso(self.problem, curvature, theta, gradient, self.l1)
                 self._step = lasso.minimum(accuracy) - theta
                 self._solved = lasso.solved
-            elif isinstance(curvature, MatrixCurvature) or self.is_quadratic:
+            elif isinstance(curvature, MatrixCurvature) or not is_rough:
                 self._step = curvature.solve(gradient, accuracy)
-            else:  # far from the optimum the model is poor, so solving it exactly would be waste
+            else:
                 slope = norm(gradient)
                 self._first_slope = self._first_slope or slope or 1.0
                 self._step = curvature.solve(gradient, accuracy, share=min(0.1, math.sqrt(slope / self._first_slope)))

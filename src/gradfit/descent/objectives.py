@@ -19,7 +19,7 @@ from gradfit.maths.types import Array, dot, norm
 
 SHARED_CURVATURE = 0.05  # about that of a class's own coefficient
 _USUAL_BEND = 0.15  # of a row's logistic loss
-_FIRM = 1e-4
+_FIRM = 1e-4  # an l2 this strong brings steps back into the rows' span by itself
 
 
 class Quadratic:

@@ -1,4 +1,4 @@
-"""Passes over a block in NumPy, a cache-sized piece at a time: for small jobs and careful ones."""
+"""Passes over a block in NumPy, a cache-sized piece at a time: designs, sums and scores."""
 
 from collections.abc import Iterator
 from functools import reduce

@@ -38,7 +38,7 @@ class Problem:
     is_yardstick: bool = False
     # Where to start, in the scaled coordinates, if a like problem has just been solved.
     warm: Array | None = None
-    is_correlated: bool = False  # whether the columns are known to be
+    is_correlated: bool = False  # known from that problem: conjugate gradients would then be slow
     classes: tuple[Any, ...] = field(init=False)
     penalises_scaled: bool = field(init=False)
     penalised: bool = field(init=False)

@@ -1,4 +1,4 @@
-"""The cost and its derivatives in NumPy, from rows that are held in the walked coordinates."""
+"""The cost and its derivatives in NumPy, for rows in memory that a descent comes back to."""
 
 from functools import reduce
 from operator import add
