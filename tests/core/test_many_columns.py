@@ -238,7 +238,8 @@ def test_the_rows_are_let_go_when_the_fit_ends(options):
     watched = weakref.ref(X)
     gc.disable()
     try:
-        fit = gradfit.fit(X, y, **options)
+        with threadpool_limits(1):  # a helper thread may hold its last task a moment longer
+            fit = gradfit.fit(X, y, **options)
         del X
         assert fit.status == "converged"
         assert watched() is None
