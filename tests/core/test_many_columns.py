@@ -91,11 +91,12 @@ def test_a_weak_ridge_settles_what_the_rows_leave_open(form, l2):
 
 def test_a_weak_ridge_settles_proportional_columns_of_a_long_table():
     rng = np.random.default_rng(0)
-    X = scipy.sparse.random_array((20_000, 4100), density=0.003, format="csr", rng=rng)
+    cells = np.arange(20_000).repeat(12), rng.integers(0, 4100, 240_000)
+    X = scipy.sparse.csr_array((rng.random(240_000), cells))
     X = scipy.sparse.hstack([X, 3 * X[:, :1]])
     fit = gradfit.fit(X, X @ rng.normal(size=4101) + rng.normal(size=20_000), l2=1e-8, scale=False)
-    assert fit.status == "stopped" or fit.theta[-1] == pytest.approx(3 * fit.theta[1], rel=1e-7)
-    assert abs(fit.theta[-1] / fit.theta[1] - 3) < 1e-3
+    assert fit.status == "converged"
+    assert fit.theta[-1] == pytest.approx(3 * fit.theta[1], rel=1e-7)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2])
