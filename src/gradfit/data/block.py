@@ -75,6 +75,14 @@ class Block:
             return self.numbers.T
         return np.array(self.numbers, np.float64).reshape(len(self.numbers), self.n_rows)
 
+    def level_places(self, levels: tuple[tuple[Any, ...], ...]) -> Array:
+        """For each row in turn, where its level of each category stands among all these levels."""
+        places, first = np.empty((self.n_rows, len(self.categories)), np.uint32), 0
+        for position, (category, own) in enumerate(zip(self.categories, levels, strict=True)):
+            np.add(category.on(own), first, out=places[:, position], dtype=np.uint32, casting="unsafe")
+            first += len(own)
+        return places.ravel()
+
     def some_columns(self, positions: Array) -> Array | list[Array]:
         """Of the numeric features."""
         if isinstance(self.numbers, np.ndarray):

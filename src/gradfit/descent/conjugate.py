@@ -67,7 +67,7 @@ class ProductCurvature:
         enough, firsts = share * math.sqrt(square), np.empty((self.n_remembered, len(slope)))
         lengths: list[float] = []
         ratios: list[float] = []
-        flattest = self.ceiling
+        flattest, is_accurate = self.ceiling, False
         while len(lengths) < most and math.sqrt(square) > enough and not self.is_spent:
             bent = self.times(direction * widths)
             if not (bend := dot(direction, np.multiply(bent, widths, out=bent))) > 0:
@@ -86,9 +86,9 @@ class ProductCurvature:
             direction += residual
             if math.sqrt(square) <= accuracy * flattest:
                 flattest = self._estimate(lengths, ratios)
-                if math.sqrt(square) <= accuracy * flattest:
+                if is_accurate := math.sqrt(square) <= accuracy * flattest:
                     break
-        if lengths:
+        if lengths and not is_accurate:
             self._estimate(lengths, ratios)
         self.left = _ratio(math.sqrt(square), self.flattest)
         return step * widths

@@ -38,8 +38,6 @@ def _columns(block: Block, basis: Basis, terms: Array) -> Block:
 def _indicators(block: Block, basis: Basis) -> Any:
     from scipy.sparse import csr_array
 
-    firsts = np.cumsum([0, *map(len, basis.levels)])
-    places = [block.categories[c].on(levels) + firsts[c] for c, levels in enumerate(basis.levels)]
-    columns = np.column_stack(places).ravel()
-    starts = np.arange(0, len(columns) + 1, len(places))
-    return csr_array((np.ones(len(columns)), columns, starts), shape=(block.n_rows, firsts[-1]))
+    places = block.level_places(basis.levels)
+    starts = np.arange(0, len(places) + 1, len(block.categories))
+    return csr_array((np.ones(len(places)), places, starts), shape=(block.n_rows, basis.size - basis.n_polynomial))

@@ -125,7 +125,6 @@ class RowCost:
 
     def _product_curvature(self, question: Question) -> ProductCurvature:
         me = weakref.proxy(self)  # a cycle would keep the rows alive after the fit
-
         last = self.known_curvature
         curvature = ProductCurvature(
             lambda direction: me._times(question, direction),

@@ -123,6 +123,11 @@ def line_scores(block: Block, basis: Basis, coefficients: Array) -> Array:
     return result
 
 
+def class_scores(scores: Array, n_classes: int) -> Array:
+    """With a row of zeros for the reference class, if there is one."""
+    return scores if len(scores) == n_classes else np.concatenate([np.zeros((1, scores.shape[1])), scores])
+
+
 def likeliest(scores: Array) -> Array:
     """For each row, the class with the highest score; the first, if several tie."""
     if scores.shape[1] < 256:

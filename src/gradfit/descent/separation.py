@@ -63,8 +63,7 @@ def _greater(first: Array, second: Array) -> Array:
 def _margins(basis: Basis, classes: tuple[Any, ...], direction: Array, block: Block) -> Array:
     """The most that any row's own class loses to another, and the most that it gains."""
     assert isinstance(block.target, Coded)
-    scores = np.zeros((len(classes), block.n_rows))
-    scores[-len(direction) :] = passes.scores(block, basis, direction)[0]
+    scores = plain.class_scores(passes.scores(block, basis, direction)[0], len(classes))
     own = scores[block.target.on(classes), np.arange(block.n_rows)]
     return np.array([(scores.max(axis=0) - own).max(), (own - scores.min(axis=0)).max()])
 

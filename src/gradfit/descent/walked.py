@@ -88,7 +88,7 @@ class Walked:
         return losses.log_loss(0.0, top, all_odds), (self._shares[1] * self.target)[None], (scores > 0) != self.labels
 
     def _softmax(self, theta: Array) -> tuple[Array, Array, Array]:
-        is_label, scores, n_free = self.target, self._class_scores(theta), len(theta)
+        is_label, scores, n_free = self.target, plain.class_scores(self.scores(theta), len(self.target)), len(theta)
         top = scores.max(axis=0)
         odds = losses.odds(scores, top)
         all_odds = odds.sum(axis=0)
@@ -97,15 +97,10 @@ class Walked:
         row_losses = losses.log_loss((is_label * scores).sum(axis=0), top, all_odds)
         return row_losses, slopes, plain.likeliest(scores) != self.labels
 
-    def _class_scores(self, theta: Array) -> Array:
-        """For every class, the reference too."""
-        scores = self.scores(theta)
-        return scores if len(scores) == len(self.target) else np.concatenate([np.zeros((1, scores.shape[1])), scores])
-
     def _slope_changes(self, along: Array, n_classes: int) -> Array:
         if n_classes <= 2:
             return self.scores(along) * self.bends() if n_classes else self.scores(along)
-        shares, changes = self._shares, self._class_scores(along)
+        shares, changes = self._shares, plain.class_scores(self.scores(along), n_classes)
         return losses.slope_change(shares, changes, (shares * changes).sum(axis=0))[-len(along) :]  # type: ignore[no-any-return]
 
     def _hessian(self, n_free: int, size: int) -> Array:

@@ -95,8 +95,7 @@ class Model:
 
     def class_scores(self, scores: Array) -> Array:
         """With the reference class's zeros."""
-        is_whole = len(scores) == len(self.schema.target.labels)
-        return scores if is_whole else np.concatenate([np.zeros((1, scores.shape[1])), scores])
+        return plain.class_scores(scores, len(self.schema.target.labels))
 
     def _pieces(self, scores: Array) -> Iterator[tuple[slice, Array]]:
         """Runs of rows that stay in the cache, with their `class_scores`."""

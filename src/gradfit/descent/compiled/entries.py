@@ -10,7 +10,7 @@ import numpy as np
 
 from gradfit.descent.compiled.jit import inlined
 from gradfit.descent.compiled.memory import LINE, prefetch
-from gradfit.descent.compiled.products import entries_of, entry
+from gradfit.descent.compiled.products import add_entries, entries_of, entry
 from gradfit.descent.compiled.table import Table
 from gradfit.maths.rules import gd
 from gradfit.maths.types import Array
@@ -55,11 +55,8 @@ def score_entries(table: Table, entries: Entries, theta: Array, k: int, row: int
 
 @inlined
 def add_slope(table: Table, entries: Entries, gradient: Array, k: int, row: int, slope: float) -> None:
-    begin, end = entries_of(table, row)
     entries.state[k, _SLOPES] += slope
-    for index in range(begin, end):
-        j, value = entry(table, index)
-        gradient[np.uint64(k), j] += slope * value
+    add_entries(table, row, slope, k, gradient)
 
 
 @inlined

@@ -153,8 +153,4 @@ def _entries(block: Block, basis: Basis) -> tuple[Array, Array, Array, int]:
         arrays = starts.view(unsigned), places.view(unsigned), block.sparse.data
         starts, places, values = (np.require(array, requirements=("C", "A", "W")) for array in arrays)
         return starts, places, values, 0
-    places, first = np.empty((block.n_rows, len(block.categories)), np.uint32), 0
-    for position, (category, levels) in enumerate(zip(block.categories, basis.levels, strict=True)):
-        np.add(category.on(levels), first, out=places[:, position], dtype=np.uint32, casting="unsafe")
-        first += len(levels)
-    return np.empty(0, np.uint32), places.ravel(), np.empty(0), len(block.categories)
+    return np.empty(0, np.uint32), block.level_places(basis.levels), np.empty(0), len(block.categories)
