@@ -6,6 +6,7 @@ import numpy as np
 
 from gradfit.descent.compiled.jit import inlined
 from gradfit.descent.compiled.lanes import (
+    REGISTERS,
     WIDTH,
     add_single_totals,
     add_totals,
@@ -21,7 +22,9 @@ from gradfit.descent.compiled.table import Table
 from gradfit.maths.types import Array
 
 # Each call of `_add_tile` is compiled for its own kind, and drops the products that it does not keep.
-_WHOLE, _TRIANGLE, _TWO_LINES, _SINGLE = range(4)
+_WHOLE, _TRIANGLE, _TWO_LINES = range(3)
+# So many of a panel's lines stay in the second cache level while all the later lines are multiplied by them.
+_BAND = 128
 
 
 @inlined
@@ -31,19 +34,12 @@ def add_gram(
     """gram += the lower triangle of Z diag(weights[line]) Z'. `spare` needs four lines."""
     panel = work.panel
     plain = line == table.n_dense and not table.weighted and count % WIDTH == 0
-    for i in range(0, table.n_dense, 4):
-        if not plain:
-            for row in range(0, count, WIDTH):
+    for band in range(0, table.n_dense, _BAND):
+        for i in range(band, table.n_dense, 4):
+            for row in range(0, 0 if plain else count, WIDTH):
                 for offset in range(4):
                     store(spare, offset, row, load(panel, i + offset, row) * load(weights, line, row))
-        left = (panel, i) if plain else (spare, 0)
-        for j in range(0, i + 1, 4):
-            if table.target - i < 2:
-                _add_tile(table, work, count, left, panel, i, j, gram, _TWO_LINES)
-            elif j == i:
-                _add_tile(table, work, count, left, panel, i, j, gram, _TRIANGLE)
-            else:
-                _add_tile(table, work, count, left, panel, i, j, gram, _WHOLE)
+            _add_tiles(table, work, count, (panel, i) if plain else (spare, 0), panel, i, band, gram, False)
     _add_entries(table, panel, first, count, weights, line, gram)
 
 
@@ -64,15 +60,55 @@ def add_single_gram(
             one, two = load(panel, line, row), load(panel, line, row + WIDTH)
             packed = singles(one * load(spare, roots, row), two * load(spare, roots, row + WIDTH))
             store(spare, line, row // 2, packed)
-    for i in range(0, table.n_dense, 4):
-        for j in range(0, i + 1, 4):
-            _add_tile(table, work, (count + 1) // 2, (spare, i), spare, i, j, gram, _SINGLE)
+    for band in range(0, table.n_dense, _BAND):
+        for i in range(band, table.n_dense, 4):
+            _add_tiles(table, work, (count + 1) // 2, (spare, i), spare, i, band, gram, True)
     _add_entries(table, panel, first, count, weights, 0, gram)
 
 
 @inlined
-def _plus(sums: Any, factor: Any, terms: Any, kind: int) -> Any:
-    if kind != _SINGLE:
+def _add_tiles(
+    table: Table, work: Work, count: int, left: Any, right: Array, i: int, band: int, gram: Array, single: bool
+) -> None:
+    """gram[i : i + 4] += the products of four lines of an array, `left`, with a band of the lines of `right`."""
+    for j in range(band, min(i + 1, band + _BAND), 4):
+        start, step = next_request(table, work)
+        request = start, 2 * step if single else step
+        if table.target - i < 2:
+            _add_tile(request, count, left, right, i, j, gram, _TWO_LINES, single)
+        elif j == i:
+            _add_tile(request, count, left, right, i, j, gram, _TRIANGLE, single)
+        elif REGISTERS > 16:
+            _add_tile(request, count, left, right, i, j, gram, _WHOLE, single)
+        else:
+            _add_tile(request, count, left, right, i, j, gram, _TWO_LINES, single)
+            _add_tile(None, count, (left[0], left[1] + 2), right, i + 2, j, gram, _TWO_LINES, single)
+
+
+@inlined
+def _add_tile(
+    request: Any, count: int, left: Any, right: Array, i: int, j: int, gram: Array, kind: int, single: bool
+) -> None:
+    a = b = c = d = four_zeros()
+    for row in range(0, count, WIDTH):
+        if request is not None:
+            ask(request, row)
+        terms, factors = four(right, j, row), four(left[0], left[1], row)
+        a, b = _plus(a, factors[0], terms, single), _plus(b, factors[1], terms, single)
+        c, d = _plus(c, factors[2], terms, single), _plus(d, factors[3], terms, single)
+    if kind == _TRIANGLE:
+        zero = splat(0.0)
+        a, b, c = (a[0], zero, zero, zero), (b[0], b[1], zero, zero), (c[0], c[1], c[2], zero)
+    _add_line(gram, i, j, a, single)
+    _add_line(gram, i + 1, j, b, single)
+    if kind != _TWO_LINES:
+        _add_line(gram, i + 2, j, c, single)
+        _add_line(gram, i + 3, j, d, single)
+
+
+@inlined
+def _plus(sums: Any, factor: Any, terms: Any, single: bool) -> Any:
+    if not single:
         return plus_products(sums, factor, terms)
     return (
         plus_single_product(sums[0], factor, terms[0]),
@@ -83,29 +119,8 @@ def _plus(sums: Any, factor: Any, terms: Any, kind: int) -> Any:
 
 
 @inlined
-def _add_tile(
-    table: Table, work: Work, count: int, left: Any, right: Array, i: int, j: int, gram: Array, kind: int
-) -> None:
-    """gram[i : i + 4, j : j + 4] += the products of four lines of an array, `left`, with those of `right` from j on."""
-    request, zero = next_request(table, work), splat(0.0)
-    a = b = c = d = four_zeros()
-    for row in range(0, count, WIDTH):
-        ask(request, 2 * row if kind == _SINGLE else row)
-        terms, factors = four(right, j, row), four(left[0], left[1], row)
-        a, b = _plus(a, factors[0], terms, kind), _plus(b, factors[1], terms, kind)
-        c, d = _plus(c, factors[2], terms, kind), _plus(d, factors[3], terms, kind)
-    if kind == _TRIANGLE:
-        a, b, c = (a[0], zero, zero, zero), (b[0], b[1], zero, zero), (c[0], c[1], c[2], zero)
-    _add_line(gram, i, j, a, kind)
-    _add_line(gram, i + 1, j, b, kind)
-    if kind != _TWO_LINES:
-        _add_line(gram, i + 2, j, c, kind)
-        _add_line(gram, i + 3, j, d, kind)
-
-
-@inlined
-def _add_line(gram: Array, i: int, j: int, sums: Any, kind: int) -> None:
-    if kind == _SINGLE:
+def _add_line(gram: Array, i: int, j: int, sums: Any, single: bool) -> None:
+    if single:
         add_single_totals(gram, i, j, sums)
     else:
         add_totals(gram, i, j, sums)

@@ -17,6 +17,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 _FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 WIDTH = 8 if "+avx512f" in _FEATURES else 4 if "+avx" in _FEATURES else 2
+REGISTERS = 32 if "+avx512f" in _FEATURES or "+neon" in _FEATURES else 16
 
 INT32, INT64, DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 VECTOR, BITS = ir.VectorType(DOUBLE, WIDTH), ir.VectorType(INT64, WIDTH)

@@ -30,7 +30,8 @@ def _shared_out(block: Block, layout: Layout, result_size: int, task: Callable[[
     """The split depends on the size alone, so the answer does not depend on the number of threads."""
     cells = block.n_cells + block.n_rows * len(layout.table.recipe)
     wanted = min(cells // _TASK_CELLS, cells // (50 * result_size), _MOST_TASKS)
-    n_tasks = 1 << max(wanted.bit_length() - 1, int(cells > 4 * result_size))
+    is_long = max(cells, block.n_rows * layout.table.n_dense**2 // 100) > 4 * result_size
+    n_tasks = 1 << max(wanted.bit_length() - 1, int(is_long))
     height = layout.table.height
     rows = -(-block.n_rows // (n_tasks * height)) * height
     return in_parallel(lambda start: task(start, min(start + rows, block.n_rows)), range(0, block.n_rows, rows))

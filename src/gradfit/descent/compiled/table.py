@@ -84,7 +84,9 @@ class Layout:
         self.runs = [*runs_of(self.arrays[:-2]), run_of(self.arrays[-2]), run_of(self.arrays[-1])]
         n_terms = basis.n_polynomial - n_in_place
         fours = n_terms // 4 + 1
-        height = (32 if basis.size < 100 else 16) if load.shuffled else _height(4 * fours, n_in_place, block.n_rows)
+        height = (
+            (32 if basis.size < 100 else 16) if load.shuffled else _height(4 * fours, n_in_place, block.n_rows, load)
+        )
         later_sweeps = (
             len(basis.terms.recipe) + fours * (load.scores + load.gradients) + load.matrices * fours * (fours + 1) // 2
         )
@@ -121,10 +123,12 @@ class Layout:
         return np.concatenate([spread[..., : self.table.target], spread[..., self.table.n_dense :]], axis=-1)
 
 
-def _height(n_dense: int, n_in_place: int, n_rows: int) -> int:
+def _height(n_dense: int, n_in_place: int, n_rows: int, load: Load) -> int:
     """What is read again should fit in the first cache level if it can, and else in the second."""
     if n_in_place:
         return max(2400 // n_in_place // 8 * 8, 8)
+    if load.matrices:  # they are summed a band of lines at a time, so width is no reason for a short panel
+        n_dense = min(n_dense, 320)
     return next((height for most, height in _HEIGHTS if n_dense <= most), 64 if n_rows > 500 else 16)
 
 
