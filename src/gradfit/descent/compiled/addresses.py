@@ -9,6 +9,7 @@ from gradfit.descent.compiled.memory import DTYPES, LINE, SIDE_BY_SIDE
 from gradfit.maths.types import Array
 
 KINDS = {dtype: kind for kind, dtype in enumerate(DTYPES)}
+_FEW_COLUMNS = 32
 
 
 @dataclass(slots=True)
@@ -22,8 +23,21 @@ class Run:
     gap: int
 
     @property
-    def by_fours(self) -> bool:
-        return self.count >= 4 and self.gap == 8 and self.dtype == np.float64
+    def together(self) -> int:
+        """How many of them one sweep can read."""
+        is_readable = self.gap == 8 and self.dtype == np.float64 and (self.count >= 4 or self.stride == 8 * self.count)
+        return min(self.count, 4) if is_readable else 1
+
+    @property
+    def is_column_major(self) -> bool:
+        return self.count > 1 and abs(self.gap) > abs(self.stride)
+
+    @property
+    def parts(self) -> list["Run"]:
+        """Apart, each of a few column-major columns can be asked for over several sweeps."""
+        if not self.is_column_major or self.count > _FEW_COLUMNS:
+            return [self]
+        return [Run(self.address + self.gap * c, self.stride, self.dtype, 1, self.gap) for c in range(self.count)]
 
     @property
     def lowest(self) -> int:
@@ -62,15 +76,17 @@ def runs_of(arrays: Sequence[Array]) -> list[Run]:
 
 
 def columns_of(runs: list[Run]) -> Array:
-    """Four lines: each column's address, stride and kind, and the first of four to read it with, or else -1."""
-    firsts = [(r.address, r.stride, KINDS[r.dtype] + SIDE_BY_SIDE * (r.stride == r.dtype.itemsize), -1) for r in runs]
+    """Five lines: each column's address, stride and kind, how many are read together, and the first of those."""
+    firsts = [
+        (r.address, r.stride, KINDS[r.dtype] + SIDE_BY_SIDE * (r.stride == r.dtype.itemsize), r.together, 0)
+        for r in runs
+    ]
     columns, first = np.array(firsts, np.int64).T.repeat([run.count for run in runs], axis=1), 0
     for run in runs:
         if run.count > 1:
             places = np.arange(run.count)
             columns[0, first : first + run.count] += run.gap * places
-            if run.by_fours:
-                columns[3, first : first + run.count] = first + np.minimum(places, run.count - 4)
+            columns[4, first : first + run.count] = first + np.minimum(places, run.count - run.together)
         first += run.count
     return columns
 
@@ -88,13 +104,14 @@ def requests_of(runs: list[Run], height: int, later_sweeps: int) -> Array:
     advances for each row of its sweep, the bytes from one request to the next, and their number.
     """
     requests: list[int] = []
-    n_columns = sum(run.count for run in runs if run.stride)
-    for run in (run for run in runs if run.stride):
-        if abs(run.gap) > abs(run.stride) or (run.count == 1 and run.stride == run.gap):  # column-major
+    n_columns, n_done = sum(run.count for run in runs if run.stride), 0
+    for run in (part for whole in runs if whole.stride for part in whole.parts):
+        share = later_sweeps * (n_done + run.count) // n_columns - later_sweeps * n_done // n_columns
+        n_done, n_sweeps = n_done + run.count, run.count // run.together + share
+        if run.is_column_major:
             requests += run.address, run.stride, run.stride, run.gap, run.count
             continue
         lowest, span, stride, size = run.lowest, run.span, run.stride, abs(run.stride)
-        n_sweeps = (run.count // 4 if run.by_fours else run.count) + later_sweeps * run.count // n_columns
         if size <= span + LINE:
             step = min(-(-size // n_sweeps), LINE // 8)
             requests += lowest, stride, step * stride // size, height * step * stride // size, -(-size // step)

@@ -91,6 +91,24 @@ def read_four_rows(typing: Any, address: Any, stride: Any, row_numbers: Any) -> 
     return _FOUR(*[types.int64] * 3), lambda context, b, _, given: _read_four(context, b, _listed(b, *given))
 
 
+def _whole_rows_reader(count: int) -> Any:
+    @intrinsic  # type: ignore[untyped-decorator]
+    def operation(typing: Any, address: Any) -> Any:
+        """`read_four` for rows of fewer float64 values, with no gap between one row and the next."""
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            rows = builder.load(builder.inttoptr(values[0], ir.VectorType(DOUBLE, count * WIDTH).as_pointer()), align=1)
+            columns = [pick(builder, rows, rows, range(column, count * WIDTH, count)) for column in range(count)]
+            return context.make_tuple(builder, _FOUR, columns + [VECTOR(0.0)] * (4 - count))
+
+        return _FOUR(types.int64), emit
+
+    return operation
+
+
+read_pairs, read_triples = _whole_rows_reader(2), _whole_rows_reader(3)
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def prefetch(typing: Any, address: Any) -> Any:
     """Ask for a cache line ahead of its use. Any address is safe."""

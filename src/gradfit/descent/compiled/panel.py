@@ -6,7 +6,16 @@ import numpy as np
 
 from gradfit.descent.compiled.jit import inlined
 from gradfit.descent.compiled.lanes import WIDTH, load, splat, store
-from gradfit.descent.compiled.memory import prefetch, read, read_four, read_four_rows, read_rows
+from gradfit.descent.compiled.memory import (
+    SIDE_BY_SIDE,
+    prefetch,
+    read,
+    read_four,
+    read_four_rows,
+    read_pairs,
+    read_rows,
+    read_triples,
+)
 from gradfit.descent.compiled.table import Table
 from gradfit.maths.terms import recur
 from gradfit.maths.types import Array
@@ -95,28 +104,34 @@ def _keep_ends(work: Work, column: int, frame: Any) -> None:
 
 
 @inlined
-def _fill_four(table: Table, work: Work, first: int, padded: int, column: int) -> None:
+def _fill_together(table: Table, work: Work, first: int, padded: int, column: int, count: int) -> None:
+    """Each call is compiled for its own `count` of columns. Only four can be taken from listed rows."""
     panel, numbers = work.panel, np.int64(work.listed.ctypes.data)
     address, stride = table.columns[0, column], table.columns[1, column]
     a, b = _frame(table, work, column), _frame(table, work, column + 1)
-    c, d = _frame(table, work, column + 2), _frame(table, work, column + 3)
+    c, d = _frame(table, work, column + min(2, count - 1)), _frame(table, work, column + count - 1)
     request = next_request(table, work)
     for row in range(0, padded, WIDTH):
         if first >= 0:
             ask(request, row)
-            x = read_four(address + (first + row) * stride, stride)
+            at = address + (first + row) * stride
+            x = read_four(at, stride) if count == 4 else read_triples(at) if count == 3 else read_pairs(at)
         else:
             x = read_four_rows(address, stride, numbers + 8 * row)
         a, b = _put(panel, column + 1, row, x[0], a), _put(panel, column + 2, row, x[1], b)
-        c, d = _put(panel, column + 3, row, x[2], c), _put(panel, column + 4, row, x[3], d)
+        if count > 2:
+            c = _put(panel, column + 3, row, x[2], c)
+        if count > 3:
+            d = _put(panel, column + 4, row, x[3], d)
     for offset, frame in enumerate((a, b, c, d)):
-        _keep_ends(work, column + offset, frame)
+        if offset < count:
+            _keep_ends(work, column + offset, frame)
 
 
 @inlined
-def _fill_one(table: Table, work: Work, first: int, padded: int, column: int) -> None:
+def _fill_one(table: Table, work: Work, first: int, padded: int, column: int, kind: int) -> None:
     n_columns, numbers = len(table.center), np.int64(work.listed.ctypes.data)
-    address, stride, kind = table.columns[0, column], table.columns[1, column], table.columns[2, column]
+    address, stride = table.columns[0, column], table.columns[1, column]
     is_weight = column == n_columns
     line = table.n_dense if is_weight else table.target if column == n_columns - 1 else column + 1
     frame = (0.0, 1.0, splat(0.0), splat(0.0)) if is_weight else _frame(table, work, column)
@@ -141,12 +156,20 @@ def fill(table: Table, work: Work, first: int, count: int) -> None:
         work.listed[row] = work.listed[0]
     column = 0
     while column <= n_columns:
-        four = table.columns[3, column]
-        if four >= 0:
-            _fill_four(table, work, first, padded, four)
-            column = four + 3
+        kind, together, lead = table.columns[2, column], table.columns[3, column], table.columns[4, column]
+        if together == 4:
+            _fill_together(table, work, first, padded, lead, 4)
+            column = lead + 3
+        elif together == 3 and first >= 0:
+            _fill_together(table, work, first, padded, column, 3)
+            column += 2
+        elif together == 2 and first >= 0:
+            _fill_together(table, work, first, padded, column, 2)
+            column += 1
+        elif kind == SIDE_BY_SIDE and first >= 0:  # the commonest kind gets a loop with no switch in it
+            _fill_one(table, work, first, padded, column, SIDE_BY_SIDE)
         elif table.columns[1, column] or not work.state[_CONSTANTS]:
-            _fill_one(table, work, first, padded, column)
+            _fill_one(table, work, first, padded, column, kind)
         column += 1
     for row in range(count, padded):
         panel[table.n_dense, row] = 0.0
