@@ -10,6 +10,7 @@ from gradfit.maths.types import Array, dot, norm
 
 _MOST_PRODUCTS = 3000
 _MOST_KEPT = 1 << 24  # numbers in the columns that are kept
+_LEAST_FLAT_PART = 1e-4
 
 
 class ProductCurvature:
@@ -92,6 +93,18 @@ class ProductCurvature:
             self._estimate(lengths, ratios)
         self.left = _ratio(math.sqrt(square), self.flattest)
         return step * widths
+
+    def flat_part(self, vector: Array) -> Array | None:
+        """What of the vector lies where the curvature is 0, with 0 for what rounding left. None if unsure."""
+        for accuracy in (_LEAST_FLAT_PART / 10, 0.0):  # the first round is enough to show that nothing does
+            slope = self.times(vector)
+            rounding = 1e-14 * max(self._steepest, 10.0) * norm(vector)
+            vector = vector + self.solve(slope, accuracy, share=rounding / max(norm(slope), rounding, 1e-300))
+            if norm(vector) < _LEAST_FLAT_PART:
+                return 0.0 * vector
+        if norm(self.times(vector)) > 100 * rounding:
+            return None
+        return np.where(abs(vector) > max(_LEAST_FLAT_PART / 1000, 10 * min(self.left, 1e-3)), vector, 0.0)
 
     def _prefers_columns(self, count: int) -> bool:
         """They take a product for each coefficient: as those near the rank, conjugate gradients would take more."""

@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from gradfit.descent import plain
-from gradfit.descent.conjugate import ProductCurvature
 from gradfit.descent.curvature import MatrixCurvature
-from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
+from gradfit.descent.objectives import Quadratic, RowCost, curvature_at_origin, squared_cost
 from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.tuning import Terrain
 from gradfit.maths.coordinates import Coordinates, unscaled
@@ -82,11 +81,7 @@ class Landscape:
         problem, size = self.problem, len(self.problem.kept)
         if problem.walks_by_rows and not self.from_sums:
             # The logistic curvature is greatest at the origin.
-            objective = RowCost(problem, self.coordinates, self.penalty if problem.penalised else None)
-            objective.products_left = math.inf
-            objective(np.zeros(len(self.best)))
-            curvature = objective.curvature()
-            assert isinstance(curvature, ProductCurvature)
+            curvature = curvature_at_origin(problem, self.coordinates, self.penalty if problem.penalised else None)
             steepest = curvature.steepest * max(len(problem.classes) / 2, 1)
             return _valley(curvature.flattest / (10 if problem.classes else 1), steepest)
         values, determined = self._squared_cost[0].spectrum() / self._bend, self.optimum.determined

@@ -6,6 +6,7 @@ import numpy as np
 
 from gradfit.descent.budget import product_budget
 from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.dependence import dependent_terms
 from gradfit.descent.dual import FewRows, solves_by_rows
 from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton, QuasiNewton, arrive
@@ -48,7 +49,7 @@ def solve(problem: Problem) -> Optimum:
         if not problem.penalised and curvature.flatness < math.inf:
             optimum.inverse_root = curvature.inverse_root
     elif not problem.penalised:
-        optimum.dependent = problem.plainly_dependent()
+        optimum.dependent = dependent_terms(problem, optimum)
     return optimum if whitening is None else _unwhitened(optimum, whitening, problem.n_free)
 
 

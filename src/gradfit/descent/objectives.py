@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -127,7 +127,7 @@ class RowCost:
         me = weakref.proxy(self)  # a cycle would keep the rows alive after the fit
         last = self.known_curvature
         curvature = ProductCurvature(
-            lambda direction: me._times(question, direction),
+            lambda direction: me.curvature_times(question, direction),
             question.theta.size,
             self.problem.most_rank,
             self.products_left,
@@ -139,7 +139,7 @@ class RowCost:
             curvature.flattest = max(curvature.flattest, last.flattest)
         return curvature
 
-    def _times(self, question: Question, direction: Array) -> Array:
+    def curvature_times(self, question: Question, direction: Array) -> Array:
         self.products_left -= 1
         question.direction = direction.reshape(self.n_free, -1)
         product: Array = self.reader.ask(question, True).gradient.ravel()
@@ -171,3 +171,10 @@ class RowCost:
             totals = vector.reshape(self.n_free, -1)[:, self._shared].sum(axis=0)
             product.reshape(self.n_free, -1)[:, self._shared] += SHARED_CURVATURE / self.n_free * totals
         return product
+
+
+def curvature_at_origin(problem: Problem, coordinates: Coordinates, penalty: Penalty | None) -> ProductCurvature:
+    objective = RowCost(problem, coordinates, penalty)
+    origin = np.zeros((problem.n_free, coordinates.size))
+    times = partial(objective.curvature_times, Question(coordinates, problem.classes, origin))
+    return ProductCurvature(times, origin.size, problem.most_rank)

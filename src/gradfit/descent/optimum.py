@@ -5,6 +5,7 @@ import numpy as np
 from gradfit.descent import least_squares, logistic
 from gradfit.descent.budget import product_budget
 from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.dependence import dependent_terms
 from gradfit.descent.dual import solves_by_rows
 from gradfit.descent.newton import Newton, arrive
 from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
@@ -39,7 +40,7 @@ def _by_products(problem: Problem, penalty: Penalty | None, budget: float) -> Op
     optimum = arrive(problem, newton, problem.start(problem.scaled), 20)
     optimum.loss = objective.loss
     if not problem.penalised:
-        optimum.dependent = problem.plainly_dependent()
+        optimum.dependent = dependent_terms(problem, optimum)
     return optimum
 
 

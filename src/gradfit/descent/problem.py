@@ -141,9 +141,10 @@ class Problem:
 
     @property
     def is_mostly_passes(self) -> bool:
-        """Whether reading the rows dwarfs the algebra on term-by-term matrices."""
+        """Whether reading the rows outweighs the algebra on term-by-term matrices."""
         n_rows, size = self.sums.n_rows, len(self.kept) * self.n_free
-        return n_rows * size >= passes.SMALL_CELLS and (self.is_wide or n_rows > 20 * size)
+        is_long = n_rows > 20 * size or self.n_cells > 2 * size**2
+        return n_rows * size >= passes.SMALL_CELLS and (self.is_wide or is_long)
 
     @property
     def class_shares(self) -> Array:
@@ -218,12 +219,6 @@ class Problem:
         options = self.options
         max_iter = max_iter if options.max_iter is None else options.max_iter
         return Stopping(options.stop, tol if options.tol is None else options.tol, max_iter)
-
-    def plainly_dependent(self) -> Array | None:
-        """The terms known to be dependent with no matrix to examine: constant ones, or more than the rows."""
-        dependent: Array = (self.scaled.factor == 0) | (np.count_nonzero(self.scaled.factor) > self.sums.n_rows)
-        dependent[0] &= not self.scaled.has_intercept
-        return dependent if dependent.any() else None
 
     def for_auto(self) -> "Problem":
         """The same minimum, sought with the default stopping rule."""
