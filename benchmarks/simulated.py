@@ -56,6 +56,15 @@ def texts(n_rows, n_columns):
     return X, X @ generator.standard_normal(n_columns) + generator.standard_normal(n_rows)
 
 
+def one_hot(n_rows, levels):
+    """A sparse column for every level of some categories, as OneHotEncoder gives by default."""
+    generator = np.random.default_rng(0)
+    places = generator.integers(levels, size=(n_rows, len(levels))) + np.cumsum([0, *levels[:-1]])
+    cells = np.arange(n_rows, dtype=np.int32).repeat(len(levels)), places.ravel().astype(np.int32)
+    X = scipy.sparse.csr_array((np.ones(places.size), cells))
+    return X, X @ generator.standard_normal(X.shape[1]) + generator.standard_normal(n_rows)
+
+
 def theta_of(answer):
     """The intercept, then the slopes; past two classes, one such row for each class against the first."""
     if isinstance(answer, np.ndarray):

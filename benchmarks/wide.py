@@ -31,6 +31,13 @@ def races():
         yield f"lasso, {name}", partial(text_lasso, *size)
         yield f"2 classes, l2, {name}", partial(text_classes, *size)
     yield "no penalty, texts, 10k x 3,000", partial(text_least_squares, 10**4, 3000)
+    for n_rows, levels in [
+        (10**4, (20, 30, 5)),
+        (10**6, (20, 30, 5)),
+        (10**5, (300, 100, 7)),
+        (10**5, (900, 500, 100)),
+    ]:
+        yield f"no penalty, one-hot, {shape(n_rows, sum(levels))}", partial(one_hot_least_squares, n_rows, levels)
     yield "2 classes, l1, texts, 10k x 30k", partial(l1_classes, (10**4, 30_000))
     yield "5 stochastic epochs, texts, 10k x 30k", partial(text_epochs, 10**4, 30_000)
     yield "predict_proba, 2 classes, texts, 10k x 30k", partial(probabilities, (10**4, 30_000))
@@ -82,6 +89,21 @@ def text_lasso(n_rows, n_columns):
 def text_least_squares(n_rows, n_columns):
     X, y = simulated.texts(n_rows, n_columns)
     return _iterative(X, y, {}, "LinearRegression", lambda tol: LinearRegression(tol=tol).fit(X, y))
+
+
+def one_hot_least_squares(n_rows, levels):
+    """The columns are dependent, so it is the fitted values that are compared."""
+    X, y = simulated.one_hot(n_rows, levels)
+
+    def scikit(tol):
+        return LinearRegression(tol=tol).fit(X, y)
+
+    def error(model):
+        return difference(model.predict(X))
+
+    difference, ours = simulated.difference_from(scikit(1e-14).predict(X)), gradfit.GDRegressor()
+    others = peers.loosest({"LinearRegression": scikit}, error, _TOLERANCES)
+    return Race(lambda: ours.fit(X, y), others, 2 if n_rows >= 10**6 else 1, error)
 
 
 def _iterative(X, y, options, name, scikit):

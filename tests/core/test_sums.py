@@ -78,6 +78,17 @@ def test_kernels_match_numpy_and_finite_differences(kind, classify):
             np.testing.assert_allclose(np.einsum("aibj,bj->ai", at.hessian, direction), bent, atol=1e-9)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("n_columns", [1, 2, 3, 6, 17, 126, 127, 261])
+def test_products_of_any_width(n_columns, weighted):
+    X, y = table(1203, n_columns)
+    weights = np.linspace(0.5, 2, len(y)) if weighted else np.ones(len(y))
+    block = array_block(X, y, weights if weighted else None)
+    basis = Surveyor(1, True).measure(block).sums.basis
+    design = np.column_stack([np.ones(len(y)), (np.column_stack([X, y]) - basis.center) * basis.scale])
+    np.testing.assert_allclose(compiled.sums(block, basis, True).gram, design.T * weights @ design, atol=1e-10)
+
+
 LAYOUTS = {
     "row-major": lambda X: X,
     "column-major": np.asfortranarray,
@@ -91,7 +102,9 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize(("n_columns", "n_classes"), [(1, 2), (4, 0), (7, 2), (12, 0), (13, 2), (24, 3), (37, 3)])
+@pytest.mark.parametrize(
+    ("n_columns", "n_classes"), [(1, 2), (2, 0), (3, 2), (4, 0), (7, 2), (12, 0), (13, 2), (24, 3), (37, 3)]
+)
 def test_kernels_read_every_layout_as_numpy_does(layout, n_columns, n_classes):
     X, y = classes(1203, n_columns, n_classes) if n_classes else table(1203, n_columns)
     block = array_block(X, y, np.linspace(0.5, 2, len(y)), classify=bool(n_classes))

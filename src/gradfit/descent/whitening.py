@@ -1,17 +1,18 @@
 """The preconditioner: coordinates in which the columns are uncorrelated, and which columns depend on others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 
 import numpy as np
 
 from gradfit.data.block import Block
-from gradfit.descent import plain
+from gradfit.descent import passes, plain
+from gradfit.descent.curvature import with_ridge
 from gradfit.descent.problem import Problem
 from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates
-from gradfit.maths.factors import inverse_root
+from gradfit.maths.factors import complement, inverse_root, square_bound
 from gradfit.maths.sums import gram_of, weighted_rows
 from gradfit.maths.types import EPSILON, Array, norm
 
@@ -27,6 +28,7 @@ _LEAST_LEANING = 1e-6
 _MOST_INPUT_NOISE = 1e-3
 # Up to this many terms, taking a tiny table apart is as quick as any shortcut.
 _QUICK_SVD = 24
+_MOST_SCORES = 1 << 20
 
 
 @dataclass(eq=False, slots=True)
@@ -57,23 +59,22 @@ def whiten(problem: Problem) -> Whitening:
     # On a tiny table the standard errors should have 12 digits too.
     most_contraction = 1e-12 if is_tiny and problem.rows is not None else 1e-7
     if sums.n_rows >= size:
-        lower, rotation, flatness = inverse_root(gram)
-        if rounding * flatness < _POLISHABLE and flatness * noise.dot(noise) < 1:
-            rough = Whitening(rotation, lower.T, moment.dot(rotation), flatness, rounding * flatness)
+        rough = _from_factor(gram, moment, scaled.factor > 0, rounding)
+        if rough.contraction < _POLISHABLE and rough.flatness * noise.dot(noise) < 1:
             if rough.contraction < most_contraction:
                 return rough
             if problem.rows is not None:
-                return _polished(rough, _sums_again(problem, rotation))
+                return _polished(rough, _sums_again(problem, rough.rotation))
     if problem.rows is None:
         return _from_sums_alone(problem, gram, moment, rounding, noise)
-    if sums.n_rows >= size and (size > _QUICK_SVD or not is_tiny):
-        curvatures, directions = np.linalg.eigh(gram)
-        if plainly := _if_plainly_dependent(problem, curvatures, directions, moment, rounding, noise):
-            return plainly
+    may_be_plain = sums.n_rows >= size and (size > _QUICK_SVD or not is_tiny)
+    if may_be_plain and (plainly := _if_plainly_dependent(problem, gram, moment, rounding, noise, most_contraction)):
+        return plainly
     if is_tiny or sums.n_rows <= 2 * size:
         root = problem.rows.reduce(partial(_weighted_rows, scaled.basis), _side_by_side)
         return _from_rows(problem, *scaled.row_equations(root, sums.weight), noise)
     # Whiten with what the sums can tell, and sum again: the flat directions then have digits of their own.
+    curvatures, directions = np.linalg.eigh(gram)
     widths = np.sqrt(np.maximum(curvatures, rounding))
     again = _sums_again(problem, directions / widths)
     curvatures, turns = np.linalg.eigh(again[:-1, :-1])
@@ -82,21 +83,52 @@ def whiten(problem: Problem) -> Whitening:
     return _from_root(problem, root, again[-1, :-1] @ turns / lengths, noise)
 
 
+def _from_factor(gram: Array, moment: Array, varies: Array, rounding: float) -> Whitening:
+    """A constant term is flat by itself, so it is set aside with no search for rank."""
+    if not 0 < np.count_nonzero(varies) < len(varies):
+        lower, rotation, flatness = inverse_root(gram)
+        return Whitening(rotation, lower.T, moment.dot(rotation), flatness, rounding * flatness)
+    lower, rotation, flatness = inverse_root(with_ridge(gram.copy(), ~varies))
+    rotation, determined = rotation.compress(varies, axis=1), np.eye(len(varies))[varies]
+    return Whitening(
+        rotation, lower.T[varies], moment.dot(rotation), flatness, rounding * flatness, determined, ~varies
+    )
+
+
 def _if_plainly_dependent(
-    problem: Problem, curvatures: Array, directions: Array, moment: Array, rounding: float, noise: Array
+    problem: Problem, gram: Array, moment: Array, rounding: float, noise: Array, most_contraction: float
 ) -> Whitening | None:
-    """Where each direction is either flat or far from it, the rows need only confirm the flat ones."""
-    real = curvatures > 1e12 * rounding
-    flat = directions[:, ~real]
-    if not (real.any() and flat.size) or curvatures[~real].max() > 1e-11:
+    """Where each direction is either flat or far from it, the rows need only confirm the flat ones.
+
+    Under a ridge that just outweighs rounding, those are the columns of the inverse factor that the ridge alone bounds.
+    """
+    ridge = 2 * rounding * norm(gram.ravel())
+    lower, inverse, bound = inverse_root(with_ridge(gram.copy(), ridge))
+    real = ridge * np.einsum("ij,ij->j", inverse, inverse) < 0.1
+    if bound == np.inf or real.all() or not real.any():
         return None
-    left = np.sqrt(_sums_again(problem, flat).diagonal()[:-1])
-    if norm(left) > noise[abs(flat).max(axis=1) > _LEAST_LEANING].min() or curvatures[real][0] < noise.dot(noise):
+    rotation = inverse.compress(real, axis=1)
+    flatness = square_bound(rotation)
+    if ridge * flatness > 5 * most_contraction or flatness * noise.dot(noise) >= 1:
         return None
-    lengths, directions = np.concatenate([left, np.sqrt(curvatures[real])])[::-1], directions.T[::-1]
-    whitening = _on_directions(problem, lengths, directions, real[::-1], directions @ moment / (lengths + 1e-300))
-    whitening.contraction = rounding * whitening.flatness * curvatures[-1]
-    return whitening
+    flat = np.linalg.qr(inverse.dot(inverse.T.dot(inverse[:, ~real])))[0]
+    assert problem.rows is not None
+    squares = problem.rows.reduce(partial(_squared_scores, problem.scaled.basis, problem.scaled.push(flat.T)), add)
+    left, parts = np.sqrt(squares / problem.sums.weight), np.einsum("ij,ij->i", flat, flat)
+    if not norm(left) <= noise[parts > _LEAST_LEANING**2].min():
+        return None
+    rotation -= flat.dot(flat.T.dot(rotation))
+    determined, dependent = complement(flat), _lean_on(parts, left.max(), flatness)
+    determined[:, problem.scaled.factor == 0] = 0.0
+    root = lower.compress(real, axis=1).T
+    return Whitening(rotation, root, moment.dot(rotation), flatness, 2 * ridge * flatness, determined, dependent)
+
+
+def _lean_on(parts: Array, flat_length: float, flatness: float) -> Array:
+    """Which terms are dependent, from the square of each one's part in the flat directions."""
+    # A direction that is flat only up to rounding leans that little on innocent columns.
+    leaning = 10 * flat_length * flatness**0.5
+    return parts > min(max(leaning, _LEAST_LEANING), 0.03) ** 2  # type: ignore[no-any-return]
 
 
 def _sums_again(problem: Problem, rotation: Array) -> Array:
@@ -114,7 +146,8 @@ def _polished(rough: Whitening, again: Array) -> Whitening:
     shrinking, growing = identity - excess / 2 + 3 / 8 * square, identity + excess / 2 - square / 8
     left = SUM_ROUNDING * (np.vdot(rough.root, rough.root) * rough.flatness) ** 0.5 + np.vdot(excess, excess) ** 1.5
     moment = again[-1, :-1].dot(shrinking)
-    return Whitening(rough.rotation.dot(shrinking), growing.dot(rough.root), moment, rough.flatness, float(left))
+    rotation, root = rough.rotation.dot(shrinking), growing.dot(rough.root)
+    return replace(rough, rotation=rotation, root=root, moment=moment, contraction=float(left))
 
 
 def _input_noise(problem: Problem, magnified: Array) -> Array:
@@ -173,17 +206,15 @@ def _on_directions(problem: Problem, lengths: Array, directions: Array, real: Ar
     flatness = float(kept[-1]) ** -2 if len(kept) else 1.0
     whitening = Whitening(determined.T / kept, determined * kept[:, None], moment[real], flatness, 0.0)
     if len(kept) < directions.shape[1]:
-        # A direction that is flat only up to rounding leans that little on innocent columns.
-        leaning = 10 * lengths[~real].max(initial=0.0) * flatness**0.5
         whitening.determined = determined
-        whitening.dependent = 1 - (determined**2).sum(axis=0) > min(max(leaning, _LEAST_LEANING), 0.03) ** 2
+        whitening.dependent = _lean_on(1 - (determined**2).sum(axis=0), lengths[~real].max(initial=0.0), flatness)
     return whitening
 
 
 def _walking(coordinates: Coordinates) -> Array:
     """The matrix that turns a design into the walked terms and then the target."""
     matrix = np.zeros((coordinates.size + 1, coordinates.basis.size + 1))
-    matrix[:-1, :-1] = coordinates.pull(np.eye(coordinates.basis.size)).T
+    matrix[:-1, :-1] = coordinates.push(np.eye(coordinates.size))
     matrix[-1, 0], matrix[-1, -1] = -coordinates.target_mean / coordinates.target_spread, 1 / coordinates.target_spread
     return matrix
 
@@ -199,3 +230,12 @@ def _side_by_side(first: Array, second: Array) -> Array:
 def _gram_again(coordinates: Coordinates, block: Block) -> Array:
     walking, basis = _walking(coordinates), coordinates.basis
     return reduce(add, (gram_of(walking.dot(plain.design(p, basis)), p.weights) for p in plain.pieces(block, basis)))
+
+
+def _squared_scores(basis: Basis, coefficients: Array, block: Block) -> Array:
+    """Summed over the rows, for each row of coefficients."""
+    step, total = max(_MOST_SCORES // len(coefficients), 1), np.zeros(len(coefficients))
+    for piece in [block] if block.n_rows <= step else (block[at : at + step] for at in range(0, block.n_rows, step)):
+        scores = weighted_rows(passes.scores(piece, basis, coefficients)[0], piece.weights)
+        total += np.einsum("ij,ij->i", scores, scores)
+    return total

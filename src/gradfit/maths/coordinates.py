@@ -67,8 +67,10 @@ class Coordinates:
     def push(self, steps: Array) -> Array:
         """From here to the basis, for differences of coefficients: the transpose of `pull`."""
         scaled = (steps if self.rotation is None else steps @ self.rotation.T) * self.factor
-        pushed = np.zeros((*steps.shape[:-1], self.basis.size))
-        pushed[..., self._picked] = scaled
+        pushed = scaled
+        if not (isinstance(self._picked, slice) and len(self.kept) == self.basis.size):
+            pushed = np.zeros((*steps.shape[:-1], self.basis.size))
+            pushed[..., self._picked] = scaled
         pushed[..., 0] -= scaled.dot(self.mean)
         return pushed
 

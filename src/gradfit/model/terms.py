@@ -55,9 +55,10 @@ def term_factors(schema: Schema, basis: Basis) -> list[tuple[Factor, ...]]:
 
 def term_names(schema: Schema, basis: Basis, terms: Array) -> list[str]:
     """Of these terms of the basis."""
-    if basis.size == basis.n_columns + 1:  # plain columns alone, which is far quicker
-        names = ["intercept", *schema.names]
-        return [names[term] for term in terms.tolist()]
+    if basis.size == basis.n_columns + basis.n_sparse + 1:  # plain columns alone, which is far quicker
+        names = [*schema.names, "intercept"]
+        positions = np.concatenate([[-1], schema.positions("number", "date"), schema.positions("sparse")])
+        return [names[position] for position in positions[terms].tolist()]
     factors = term_factors(schema, basis)
     return [term_name(factors[term]) for term in terms.tolist()]
 
