@@ -1,19 +1,14 @@
 """The preconditioner: coordinates in which the columns are uncorrelated, and which columns depend on others."""
 
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
 
 import numpy as np
 
-from gradfit.data.block import Block
-from gradfit.descent import passes, plain
+from gradfit.descent import rereading
 from gradfit.descent.curvature import with_ridge
 from gradfit.descent.problem import Problem
-from gradfit.maths.basis import Basis
-from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.factors import complement, inverse_root, square_bound
-from gradfit.maths.sums import gram_of, weighted_rows
+from gradfit.maths.sums import gram_of
 from gradfit.maths.types import EPSILON, Array, norm
 
 # A sum's rounding, as a share of its terms' size: mostly 1 or 2 EPSILON, and up to 8 where values repeat.
@@ -28,7 +23,6 @@ _LEAST_LEANING = 1e-6
 _MOST_INPUT_NOISE = 1e-3
 # Up to this many terms, taking a tiny table apart is as quick as any shortcut.
 _QUICK_SVD = 24
-_MOST_SCORES = 1 << 20
 
 
 @dataclass(eq=False, slots=True)
@@ -64,19 +58,18 @@ def whiten(problem: Problem) -> Whitening:
             if rough.contraction < most_contraction:
                 return rough
             if problem.rows is not None:
-                return _polished(rough, _sums_again(problem, rough.rotation))
+                return _polished(rough, rereading.products_along(problem, rough.rotation))
     if problem.rows is None:
         return _from_sums_alone(problem, gram, moment, rounding, noise)
     may_be_plain = sums.n_rows >= size and (size > _QUICK_SVD or not is_tiny)
     if may_be_plain and (plainly := _if_plainly_dependent(problem, gram, moment, rounding, noise, most_contraction)):
         return plainly
     if is_tiny or sums.n_rows <= 2 * size:
-        root = problem.rows.reduce(partial(_weighted_rows, scaled.basis), _side_by_side)
-        return _from_rows(problem, *scaled.row_equations(root, sums.weight), noise)
+        return _from_rows(problem, *rereading.row_equations(problem), noise)
     # Whiten with what the sums can tell, and sum again: the flat directions then have digits of their own.
     curvatures, directions = np.linalg.eigh(gram)
     widths = np.sqrt(np.maximum(curvatures, rounding))
-    again = _sums_again(problem, directions / widths)
+    again = rereading.products_along(problem, directions / widths)
     curvatures, turns = np.linalg.eigh(again[:-1, :-1])
     lengths = np.sqrt(np.maximum(curvatures, EPSILON))
     root = (turns * lengths).T @ (directions * widths).T
@@ -112,9 +105,7 @@ def _if_plainly_dependent(
     if ridge * flatness > 5 * most_contraction or flatness * noise.dot(noise) >= 1:
         return None
     flat = np.linalg.qr(inverse.dot(inverse.T.dot(inverse[:, ~real])))[0]
-    assert problem.rows is not None
-    squares = problem.rows.reduce(partial(_squared_scores, problem.scaled.basis, problem.scaled.push(flat.T)), add)
-    left, parts = np.sqrt(squares / problem.sums.weight), np.einsum("ij,ij->i", flat, flat)
+    left, parts = rereading.spreads_along(problem, flat), np.einsum("ij,ij->i", flat, flat)
     if not norm(left) <= noise[parts > _LEAST_LEANING**2].min():
         return None
     rotation -= flat.dot(flat.T.dot(rotation))
@@ -128,14 +119,7 @@ def _lean_on(parts: Array, flat_length: float, flatness: float) -> Array:
     """Which terms are dependent, from the square of each one's part in the flat directions."""
     # A direction that is flat only up to rounding leans that little on innocent columns.
     leaning = 10 * flat_length * flatness**0.5
-    return parts > min(max(leaning, _LEAST_LEANING), 0.03) ** 2  # type: ignore[no-any-return]
-
-
-def _sums_again(problem: Problem, rotation: Array) -> Array:
-    """The mean products of the rotated terms and the target."""
-    assert problem.rows is not None
-    again: Array = problem.rows.reduce(partial(_gram_again, problem.scaled.rotated(rotation)), add)
-    return again / problem.sums.weight
+    return parts > min(max(leaning, _LEAST_LEANING), 0.03) ** 2
 
 
 def _polished(rough: Whitening, again: Array) -> Whitening:
@@ -209,33 +193,3 @@ def _on_directions(problem: Problem, lengths: Array, directions: Array, real: Ar
         whitening.determined = determined
         whitening.dependent = _lean_on(1 - (determined**2).sum(axis=0), lengths[~real].max(initial=0.0), flatness)
     return whitening
-
-
-def _walking(coordinates: Coordinates) -> Array:
-    """The matrix that turns a design into the walked terms and then the target."""
-    matrix = np.zeros((coordinates.size + 1, coordinates.basis.size + 1))
-    matrix[:-1, :-1] = coordinates.push(np.eye(coordinates.size))
-    matrix[-1, 0], matrix[-1, -1] = -coordinates.target_mean / coordinates.target_spread, 1 / coordinates.target_spread
-    return matrix
-
-
-def _weighted_rows(basis: Basis, block: Block) -> Array:
-    return weighted_rows(plain.design(block, basis), block.weights)
-
-
-def _side_by_side(first: Array, second: Array) -> Array:
-    return np.concatenate([first, second], axis=1)
-
-
-def _gram_again(coordinates: Coordinates, block: Block) -> Array:
-    walking, basis = _walking(coordinates), coordinates.basis
-    return reduce(add, (gram_of(walking.dot(plain.design(p, basis)), p.weights) for p in plain.pieces(block, basis)))
-
-
-def _squared_scores(basis: Basis, coefficients: Array, block: Block) -> Array:
-    """Summed over the rows, for each row of coefficients."""
-    step, total = max(_MOST_SCORES // len(coefficients), 1), np.zeros(len(coefficients))
-    for piece in [block] if block.n_rows <= step else (block[at : at + step] for at in range(0, block.n_rows, step)):
-        scores = weighted_rows(passes.scores(piece, basis, coefficients)[0], piece.weights)
-        total += np.einsum("ij,ij->i", scores, scores)
-    return total

@@ -66,7 +66,7 @@ class Coordinates:
 
     def push(self, steps: Array) -> Array:
         """From here to the basis, for differences of coefficients: the transpose of `pull`."""
-        scaled = (steps if self.rotation is None else steps @ self.rotation.T) * self.factor
+        scaled: Array = np.multiply(steps if self.rotation is None else steps @ self.rotation.T, self.factor, order="C")
         pushed = scaled
         if not (isinstance(self._picked, slice) and len(self.kept) == self.basis.size):
             pushed = np.zeros((*steps.shape[:-1], self.basis.size))

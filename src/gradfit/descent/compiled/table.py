@@ -115,8 +115,9 @@ class Layout:
     def spread(self, coefficients: Array) -> Array:
         """Rows of coefficients in the kernels' order."""
         split = self.table.target
-        zeros = np.zeros((len(coefficients), self.table.n_dense - split))
-        return np.concatenate([coefficients[:, :split], zeros, coefficients[:, split:]], axis=1)
+        spread = np.zeros((len(coefficients), self.width))
+        spread[:, :split], spread[:, self.table.n_dense :] = coefficients[:, :split], coefficients[:, split:]
+        return spread
 
     def gathered(self, spread: Array) -> Array:
         """The way back from `spread`."""
