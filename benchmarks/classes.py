@@ -64,7 +64,7 @@ def sparse_logistic():
 def penalised_race(X, y, target, tolerances, strength=_STRENGTH, **options):
 
     def scikit(solver):
-        return lambda tol: LogisticRegression(C=1 / strength, solver=solver, tol=tol, max_iter=1000).fit(X, y)
+        return lambda tol: LogisticRegression(alpha=strength, solver=solver, tol=tol, max_iter=1000).fit(X, y)
 
     error = simulated.distance_from(scikit("newton-cg")(1e-14), X)
     fits = {f"LogisticRegression, {solver}": scikit(solver) for solver in ("newton-cg", "lbfgs")}

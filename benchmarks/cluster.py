@@ -43,7 +43,7 @@ def fit(loss):
         truth, estimator = simulated.least_squares(X, y), linear_model.LinearRegression
     else:
         y, estimator = simulated.labels(X).astype(float), linear_model.LogisticRegression
-        truth = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(X, y)
+        truth = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-12).fit(X, y)
     error, X, y = simulated.distance_from(truth, X), on_workers(X), on_workers(y)
     others = {
         f"dask-ml, {solver}": lambda solver=solver: estimator(solver=solver, C=1e12, tol=1e-6).fit(X, y)

@@ -131,7 +131,7 @@ def stochastic_classes(n_rows, n_columns):
     y = simulated.labels(X)
     theirs = SGDClassifier("log_loss", penalty=None, max_iter=5, tol=None, random_state=0)
     ours = gradfit.GDClassifier(batch_size=1, max_iter=5, stop="never")
-    best = LogisticRegression(C=np.inf).fit(X, y).score(X, y)
+    best = LogisticRegression(alpha=0).fit(X, y).score(X, y)
     others, target = {"SGDClassifier": partial(theirs.fit, X, y)}, 2 if n_rows >= 10**6 else 1
     return Race(partial(ours.fit, X, y), others, target, lambda model: max(best - model.score(X, y), 0.0), 0.2)
 

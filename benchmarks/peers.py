@@ -57,7 +57,7 @@ def logistic(X, y):
     from glum import GeneralizedLinearRegressor
 
     def scikit(solver):
-        return lambda tol: LogisticRegression(C=np.inf, solver=solver, tol=tol, max_iter=100).fit(X, y)
+        return lambda tol: LogisticRegression(alpha=0, solver=solver, tol=tol, max_iter=100).fit(X, y)
 
     fits = {f"LogisticRegression, {solver}": scikit(solver) for solver in ("newton-cholesky", "lbfgs")}
     if y.max() == 1:

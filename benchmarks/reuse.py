@@ -77,7 +77,7 @@ def classify(n_rows, n_columns, n_classes, method):
     X = simulated.regression(max(n_rows, 5000), n_columns)[0]
     few, y, X = X[:5000], simulated.labels(X[:5000], n_classes), X[:n_rows]
     ours = getattr(gradfit.GDClassifier().fit(few, y), method)
-    theirs = getattr(LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(few, y), method)
+    theirs = getattr(LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-12).fit(few, y), method)
     return Race(partial(ours, X), {"LogisticRegression": partial(theirs, X)}, 1, difference_from(theirs(X)))
 
 

@@ -59,7 +59,7 @@ def l1_classes(text_size):
 
     def scikit(tol):
         options = {"l1_ratio": 1, "solver": "liblinear", "fit_intercept": False, "random_state": 0}
-        return LogisticRegression(C=1 / strength, tol=tol, max_iter=1000, **options).fit(X, y)
+        return LogisticRegression(alpha=strength, tol=tol, max_iter=1000, **options).fit(X, y)
 
     ours = gradfit.GDClassifier(l1=strength / len(y), scale=False, fit_intercept=False)
     error = simulated.distance_from(scikit(1e-9), X)
@@ -70,7 +70,7 @@ def probabilities(text_size):
     X = simulated.texts(*text_size)[0] if text_size else simulated.regression(50_000, 130)[0]
     y = np.arange(X.shape[0]) % (2 if text_size else 20)
     ours = gradfit.GDClassifier(l2=1.0, scale=False).fit(X, y)
-    theirs = LogisticRegression(C=1 / len(y), solver="newton-cg", tol=1e-12).fit(X, y)
+    theirs = LogisticRegression(alpha=len(y), solver="newton-cg", tol=1e-12).fit(X, y)
     others = {"LogisticRegression": partial(theirs.predict_proba, X)}
     return Race(partial(ours.predict_proba, X), others, 1, simulated.difference_from(theirs.predict_proba(X)))
 

@@ -19,7 +19,7 @@ def peer(run, houses):
 @pytest.mark.parametrize(("interval", "prefix"), [("confidence", "mean"), ("prediction", "obs")])
 def test_intervals(run, peer, interval, prefix):
     ran = run(f"predict model.json - --interval {interval} --level 0.9 -o out.csv", "AREA;City\n50,5;oslo \n400;Bern\n")
-    expected = peer.get_prediction({"area": [50.5, 400], "city": ["Oslo", "Bern"]}).summary_frame(0.1)
+    expected = peer.get_prediction(pd.DataFrame({"area": [50.5, 400], "city": ["Oslo", "Bern"]})).summary_frame(0.1)
     written = pd.read_csv("out.csv")
     assert written.columns.tolist() == ["AREA", "City", "predicted_price", "lower", "upper"]
     np.testing.assert_allclose(written.iloc[:, 2:], expected[["mean", f"{prefix}_ci_lower", f"{prefix}_ci_upper"]])

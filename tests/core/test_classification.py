@@ -61,7 +61,7 @@ def test_penalties_match_scikit_learn(n_classes, l1, l2):
     X, y = classes(300, 5, n_classes)
     scaled = (X - X.mean(axis=0)) / X.std(axis=0)
     theirs = LogisticRegression(
-        C=1 / 300 / (l1 + l2), l1_ratio=l1 / (l1 + l2), solver="saga", tol=1e-12, max_iter=10**5
+        alpha=300 * (l1 + l2), l1_ratio=l1 / (l1 + l2), solver="saga", tol=1e-12, max_iter=10**5
     )
     if theirs.get_params().get("penalty") == "l2":
         theirs.set_params(penalty="elasticnet")
@@ -119,7 +119,7 @@ def test_many_columns_get_the_standard_errors_of_statsmodels(kind, n_rows, accur
 def test_many_columns_with_too_few_rows_for_a_subsample(n_rows, l2):
     X, y = classes(n_rows, 110)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
-    peer = LogisticRegression(C=1 / (l2 * n_rows) if l2 else np.inf, solver="newton-cholesky", tol=1e-13).fit(X, y)
+    peer = LogisticRegression(alpha=l2 * n_rows, solver="newton-cholesky", tol=1e-13).fit(X, y)
     fit = gradfit.fit(X, y, loss="logistic", l2=l2)
     np.testing.assert_allclose(fit.theta, np.append(peer.intercept_, peer.coef_), rtol=1e-7, atol=1e-9)
 
@@ -229,7 +229,7 @@ def test_many_penalised_coefficients_match_scikit_learn(shape, shared):
     X, y = classes(*shape)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     X = X + shared * X[:, :1]
-    theirs = LogisticRegression(C=1.0, solver="newton-cg", tol=1e-13, max_iter=1000).fit(X, y)
+    theirs = LogisticRegression(alpha=1.0, solver="newton-cg", tol=1e-13, max_iter=1000).fit(X, y)
     ours = gradfit.GDClassifier(l2=1 / len(y), scale=False).fit(X, y)
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-7)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)

@@ -57,7 +57,7 @@ def test_penalties_match_scikit_learn(shape, l1, l2, intercept):
 def test_logistic_loss_matches_scikit_learn(shape, intercept):
     X, y = classes(*shape, shift=1.0)
     X, weights = StandardScaler().fit_transform(X) + 0.2, np.random.default_rng(0).uniform(0.2, 3, len(y))
-    theirs = LogisticRegression(C=20 / weights.sum(), solver="newton-cg", tol=1e-12, fit_intercept=intercept)
+    theirs = LogisticRegression(alpha=weights.sum() / 20, solver="newton-cg", tol=1e-12, fit_intercept=intercept)
     fit = gradfit.fit(X, y, weights=weights, loss="logistic", l2=0.05, scale=False, fit_intercept=intercept)
     np.testing.assert_allclose(fit.theta[intercept:], theirs.fit(X, y, weights).coef_[0], atol=1e-8)
 

@@ -73,7 +73,7 @@ def test_squared_loss_matches_scikit_learn(l1, l2, intercept):
 @pytest.mark.parametrize("correlation", [0, 10])
 def test_logistic_loss_matches_scikit_learn(correlation):
     X, y = simulated(1500, 400, 2, correlation)
-    theirs = LogisticRegression(C=1 / (1e-4 * len(y)), solver="newton-cholesky", tol=1e-13).fit(X, y)
+    theirs = LogisticRegression(alpha=1e-4 * len(y), solver="newton-cholesky", tol=1e-13).fit(X, y)
     np.testing.assert_allclose(gradfit.GDClassifier(l2=1e-4, scale=False).fit(X, y).coef_, theirs.coef_, atol=1e-7)
 
 

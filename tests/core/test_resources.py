@@ -1,4 +1,5 @@
 import gc
+import json
 import multiprocessing
 import subprocess
 import sys
@@ -77,3 +78,28 @@ def test_a_small_job_loads_neither_numba_nor_scikit_learn():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "converged" in loaded
     assert not any(f"'{name}'" in loaded for name in ("numba", "sklearn", "pandas", "polars"))
+
+
+FIRST_CALLS = """
+import json
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+import gradfit
+
+x = np.arange(1_000_000.0)
+few = {"x": x[:20], "y": 1 + 2 * x[:20]}
+calls = [
+    lambda: gradfit.fit(x, 1 + 2 * x),
+    lambda: gradfit.fit(few),
+    lambda: gradfit.fit(few, degree="auto"),
+    lambda: gradfit.GDRegressor().fit(x[:9, None], 1 + 2 * x[:9]).result_,
+] * 2
+with ThreadPoolExecutor(len(calls)) as pool:
+    print(json.dumps([future.result().theta.tolist() for future in [pool.submit(call) for call in calls]]))
+"""
+
+
+def test_threads_may_make_the_first_calls_at_once():
+    """Each then imports what it needs while the others do."""
+    ran = subprocess.run([sys.executable, "-c", FIRST_CALLS], capture_output=True, text=True, check=True, timeout=120)
+    np.testing.assert_allclose(json.loads(ran.stdout), [[1, 2]] * 8, atol=1e-8)

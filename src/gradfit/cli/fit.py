@@ -116,7 +116,7 @@ def fit(
         raise typer.Exit(NOT_CONVERGED)
 
 
-def _print(result: "Fit", as_json: bool, style: str | None, trace: bool) -> None:
+def _print(result: Fit, as_json: bool, style: str | None, trace: bool) -> None:
     if not as_json and style is None:
         show(f"{result.trace()}\n\n{result}" if trace else str(result))
         return
@@ -135,7 +135,7 @@ def _print(result: "Fit", as_json: bool, style: str | None, trace: bool) -> None
     show(json.dumps(result.as_json() | written, indent=2) if as_json else written["equation"])
 
 
-def _write_pictures(result: "Fit", report: Path | None, plots: Path | None) -> None:
+def _write_pictures(result: Fit, report: Path | None, plots: Path | None) -> None:
     with warnings.catch_warnings(record=True, action="default", category=GradfitWarning) as caught:
         if plots is not None:
             from gradfit.pictures.folder import write_plots
@@ -147,7 +147,7 @@ def _write_pictures(result: "Fit", report: Path | None, plots: Path | None) -> N
         say(f"Warning: {warning.message}")
 
 
-def _write_history(result: "Fit", path: Path, separator: str) -> None:
+def _write_history(result: Fit, path: Path, separator: str) -> None:
     import numpy as np
     import polars as pl
 

@@ -4,16 +4,16 @@ import inspect
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import Field, fields
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 import typer
 
 from gradfit.errors import OptionError
 
-Command = TypeVar("Command", bound=Callable[..., None])
 
-
-def with_flags(options: type, panel: str, but: Collection[str] = ()) -> Callable[[Command], Command]:
+def with_flags[Command: Callable[..., None]](
+    options: type, panel: str, but: Collection[str] = ()
+) -> Callable[[Command], Command]:
     """Give a command a flag for each field. The values arrive in its `**flags`, and `given` reads them."""
 
     def decorate(command: Command) -> Command:

@@ -74,7 +74,7 @@ def whole_output(path: Path | None) -> Iterator[IO[bytes]]:
                 shutil.copyfileobj(held, device)
 
 
-def write_rows(file: IO[bytes], frame: "pl.DataFrame", separator: str, on_screen: bool = False) -> None:
+def write_rows(file: IO[bytes], frame: pl.DataFrame, separator: str, on_screen: bool = False) -> None:
     """Append rows as UTF-8. Text that a spreadsheet would run gets the apostrophe that keeps it text."""
     import polars as pl
 

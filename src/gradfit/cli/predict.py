@@ -73,7 +73,7 @@ def predict(
         say(f"Rows outside the fitted range, where a prediction is less sure: {n_outside:,} of {n_rows:,}.")
 
 
-def _with_results(echoed: list[str], model: "Model", interval: str | None) -> list[str]:
+def _with_results(echoed: list[str], model: Model, interval: str | None) -> list[str]:
     """The header: the input's names, and then new ones that differ from them."""
     target = model.schema.target
     names = list(echoed)
@@ -85,7 +85,7 @@ def _with_results(echoed: list[str], model: "Model", interval: str | None) -> li
     return names
 
 
-def _results(model: "Model", rows: "Rows", interval: str | None, level: float) -> "pl.DataFrame":
+def _results(model: Model, rows: Rows, interval: str | None, level: float) -> pl.DataFrame:
     """The predictions, with empty cells for the rows that are not complete."""
     import numpy as np
     import polars as pl
@@ -101,7 +101,7 @@ def _results(model: "Model", rows: "Rows", interval: str | None, level: float) -
     return frame.select(pl.all().gather(places.cast(pl.Int64)))
 
 
-def _echo(rows: "Rows", names: list[str]) -> list[Any]:
+def _echo(rows: Rows, names: list[str]) -> list[Any]:
     """The input's columns in the order of the first file, and then all the results."""
     import polars as pl
 
@@ -114,7 +114,7 @@ def _echo(rows: "Rows", names: list[str]) -> list[Any]:
     return [*(_writable(column).alias(str(number)) for number, column in enumerate(cells)), pl.all()]
 
 
-def _writable(column: "pl.Series") -> "pl.Series":
+def _writable(column: pl.Series) -> pl.Series:
     import polars as pl
 
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):  # CSV has no form for these

@@ -9,7 +9,7 @@ import numpy as np
 
 from gradfit.data.block import MAX_LEVELS, Block, Coded, check_weights, join
 from gradfit.data.schema import Column, NumberedColumns, Schema
-from gradfit.data.source import Source, T, merge_all
+from gradfit.data.source import Source, merge_all
 from gradfit.errors import DataError, NotFiniteError
 from gradfit.maths.types import Array
 
@@ -42,7 +42,7 @@ class ArraySource(Source):
             if part.n_rows:
                 yield densified(part) if self.all_dense else part
 
-    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         try:
             if not self.has_zeros and not self.all_dense:
                 return measure(self.block)

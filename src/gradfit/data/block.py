@@ -20,7 +20,7 @@ class Coded:
     codes: Array
     levels: tuple[Any, ...]
 
-    def __getitem__(self, rows: slice | Array) -> "Coded":
+    def __getitem__(self, rows: slice | Array) -> Coded:
         return Coded(self.codes[rows], self.levels)
 
     def __len__(self) -> int:
@@ -34,7 +34,7 @@ class Coded:
         recoded: Array = np.array([position[level] for level in self.levels], np.int32)[self.codes]
         return recoded
 
-    def trimmed(self) -> "Coded":
+    def trimmed(self) -> Coded:
         """Without the levels that no row holds."""
         present = np.bincount(self.codes, minlength=len(self.levels)) > 0
         levels = tuple(level for level, kept in zip(self.levels, present, strict=True) if kept)
@@ -89,7 +89,7 @@ class Block:
             return _rows_of(self.numbers.T, positions).T
         return [self.numbers[position] for position in positions.tolist()]
 
-    def __getitem__(self, rows: slice | Array) -> "Block":
+    def __getitem__(self, rows: slice | Array) -> Block:
         """The rows that a slice or an array of row numbers picks."""
         numbers = self.numbers
         return Block(
@@ -103,7 +103,7 @@ class Block:
             self.parsed,
         )
 
-    def with_positive_weights(self, name: str = "The weights") -> "Block":
+    def with_positive_weights(self, name: str = "The weights") -> Block:
         """Without the rows of weight zero, or any level that only they hold."""
         if self.weights is None or not self.n_rows or check_weights(self.weights, name, self.start) > 0:
             return self

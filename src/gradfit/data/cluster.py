@@ -17,7 +17,7 @@ from gradfit.data.block import Block, join
 from gradfit.data.inputs import is_dask, new_array_block
 from gradfit.data.progress import announce
 from gradfit.data.schema import Schema
-from gradfit.data.source import Source, T, merge_all
+from gradfit.data.source import Source, merge_all
 from gradfit.data.tables.files import STDIN, expand, open_files
 from gradfit.data.tables.frames import frame_table
 from gradfit.data.tables.markers import Markers
@@ -120,7 +120,7 @@ def _task(function: Callable[..., Any], *arguments: Any) -> Any:
     return delayed(function, pure=False, traverse=False)(*arguments)
 
 
-def _fold(job: Callable[[int, Any], T | None], parts: Sequence[Any], merge: Callable[[T, T], T]) -> T | None:
+def _fold[T](job: Callable[[int, Any], T | None], parts: Sequence[Any], merge: Callable[[T, T], T]) -> T | None:
     """`merge` of what `job` makes of each part and its number, all on the workers and in the order of the parts."""
     from dask.delayed import delayed
 
@@ -134,11 +134,11 @@ def _fold(job: Callable[[int, Any], T | None], parts: Sequence[Any], merge: Call
     return results[0].compute() if results else None
 
 
-def _run(job: list[Callable[[int, Any], T]], number: int, part: Any) -> T:
+def _run[T](job: list[Callable[[int, Any], T]], number: int, part: Any) -> T:
     return job[0](number, part)
 
 
-def _merge(merge: list[Callable[[T, T], T]], *results: T | None) -> T | None:
+def _merge[T](merge: list[Callable[[T, T], T]], *results: T | None) -> T | None:
     return merge_all((result for result in results if result is not None), merge[0])
 
 
@@ -169,7 +169,7 @@ class _ClusterSource(TableSource):
         self._parts, self._is_frame = parts, tables[0].origin == "memory"
         super().__init__(tables, request, is_local=False)
 
-    def _over_parts(self, job: Callable[[int, Table], T | None], merge: Callable[[T, T], T]) -> T | None:
+    def _over_parts[T](self, job: Callable[[int, Table], T | None], merge: Callable[[T, T], T]) -> T | None:
         try:
             return _fold(job, self._parts, merge)
         except DataError:
@@ -189,7 +189,7 @@ class _ClusterSource(TableSource):
                 return found, False
         return super()._survey(positions, False)
 
-    def _pass(self, measure: Callable[[Block], T], merge: Callable[[Part, Part], Part]) -> Part | None:
+    def _pass(self, measure: Callable[[Block], Any], merge: Callable[[Part, Part], Part]) -> Part | None:
         # The first pass counts each part's rows, so that in later ones a row falls in the fold it would in memory.
         counts = [self._findings.tally[_ROWS_IN_PART, n] if self._findings else 0 for n in range(len(self._parts))]
         return self._over_parts(partial(_measure_part, self.plan, measure, merge, [0, *accumulate(counts)]), merge)
@@ -225,7 +225,7 @@ class _ArraySource(Source):
         pieces = (array.to_delayed().ravel() for array in (X, *columns))
         self._parts = [_task(_array_part, classify, *piece) for piece in zip(starts, *pieces, strict=True)]
 
-    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         total = _fold(partial(_measure_array, self.schema, measure), self._parts, merge)
         if total is None:
             raise DataError("There are no rows to fit, or none with a positive weight. Give at least one.")
@@ -266,7 +266,7 @@ def _array_part(classify: bool, start: int, X: Any, y: Any, weights: Any = None)
     return replace(block, start=start).with_positive_weights()
 
 
-def _measure_array(schema: Schema, measure: Callable[[Block], T], _: int, block: Block) -> T | None:
+def _measure_array[T](schema: Schema, measure: Callable[[Block], T], _: int, block: Block) -> T | None:
     try:
         return measure(block) if block.n_rows else None
     except NotFiniteError:

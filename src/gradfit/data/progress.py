@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 
 # Called with what is being done, how much of it is done, and the total if that is known.
-Watcher = Callable[[str, float, float | None], None]
+type Watcher = Callable[[str, float, float | None], None]
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gradfit.maths.types import Array
 
-Kind = Literal["number", "date", "category", "sparse"]
+type Kind = Literal["number", "date", "category", "sparse"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,13 +4,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from gradfit.data.block import Block
 from gradfit.data.schema import Column, Description, Schema
 
-T = TypeVar("T")
-Levels = tuple[Any, ...]
+type Levels = tuple[Any, ...]
 
 
 class Source(ABC):
@@ -22,7 +21,7 @@ class Source(ABC):
     holds_rows = False
 
     @abstractmethod
-    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         """One pass: `merge` of `measure(block)` over the blocks, in a fixed order.
 
         `measure` gets no empty block, no row of weight zero, and no level that the block does not hold. It
@@ -52,7 +51,7 @@ def _with(column: Column, levels: Levels) -> Column:
     return replace(column, levels=levels, labels=levels)
 
 
-def merge_all(results: Iterable[T], merge: Callable[[T, T], T]) -> T | None:
+def merge_all[T](results: Iterable[T], merge: Callable[[T, T], T]) -> T | None:
     """Merge neighbours in a balanced tree, so that rounding grows with the logarithm of the count."""
     pending: list[tuple[int, T]] = []
     for result in results:

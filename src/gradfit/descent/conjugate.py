@@ -140,4 +140,4 @@ def _ratio(slope: float, curvature: float) -> float:
     return slope / curvature if curvature else math.inf if slope else 0.0
 
 
-Curvature = MatrixCurvature | ProductCurvature
+type Curvature = MatrixCurvature | ProductCurvature

@@ -16,7 +16,7 @@ _FLAT = 1e-13  # as a share of the steepest curvature
 _LEAST_EDITED, _EDITABLE = 40, 1e9
 
 # Gives some rows and columns of a curvature. The rows are among the columns, and both are in order.
-Between = Callable[[Array, Array], Array]
+type Between = Callable[[Array, Array], Array]
 
 
 class MatrixCurvature:
@@ -84,13 +84,13 @@ class MatrixCurvature:
             return vector[used].dot(self.matrix[used])  # type: ignore[no-any-return]
         return self.matrix.dot(vector)  # type: ignore[no-any-return]
 
-    def part(self, active: Array) -> "MatrixCurvature":
+    def part(self, active: Array) -> MatrixCurvature:
         """Among the active coefficients alone."""
         if self._part is None or np.count_nonzero(active != self._part[0]):
             self._part = active, self._among(active)
         return self._part[1]
 
-    def _among(self, active: Array) -> "MatrixCurvature":
+    def _among(self, active: Array) -> MatrixCurvature:
         return Part(self._between(), active, self.negligible, self._part[1] if self._part else None)
 
     def _between(self) -> Between:
@@ -123,7 +123,7 @@ class Part(MatrixCurvature):
     def matrix(self) -> Array:  # type: ignore[override]
         return self.between(self.moving, self.moving)
 
-    def _edited(self, last: "Part") -> Array | None:
+    def _edited(self, last: Part) -> Array | None:
         kept, old = self.active[last.moving], last.active[self.moving]
         n_kept = np.count_nonzero(kept)
         if n_kept < _LEAST_EDITED or len(kept) + len(old) > 2.5 * n_kept or not last.flatness < _EDITABLE:

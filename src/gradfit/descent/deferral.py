@@ -10,7 +10,7 @@ from gradfit.descent.settings import Options
 from gradfit.maths.sums import MANY_TERMS, are_few, outnumber
 from gradfit.maths.terms import MAX_TERMS
 
-When = Literal["now", "if the descent asks", "from a copy"]
+type When = Literal["now", "if the descent asks", "from a copy"]
 
 
 def when_to_multiply(block: Block, n_terms: int, options: Options) -> When:

@@ -9,12 +9,12 @@ from typing import Literal
 from gradfit.data.progress import announce, watcher
 from gradfit.maths.types import Array
 
-Objective = Callable[[Array], tuple[float, Array]]
+type Objective = Callable[[Array], tuple[float, Array]]
 # Given the step's number (from 1), theta, its cost and its gradient: the next theta, or None if there is none.
-Stepper = Callable[[int, Array, float, Array], Array | None]
+type Stepper = Callable[[int, Array, float, Array], Array | None]
 # The step's number, theta, the cost and the gradient.
-Step = tuple[int, Array, float, Array]
-Reason = Literal["arrived", "cost rule", "max_iter", "stalled", "blew up"]
+type Step = tuple[int, Array, float, Array]
+type Reason = Literal["arrived", "cost rule", "max_iter", "stalled", "blew up"]
 
 _MOST_KEPT_STEPS = 20_000
 _MOST_KEPT_NUMBERS = 1_000_000

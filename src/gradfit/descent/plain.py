@@ -131,7 +131,7 @@ def class_scores(scores: Array, n_classes: int) -> Array:
 def likeliest(scores: Array) -> Array:
     """For each row, the class with the highest score; the first, if several tie."""
     if scores.shape[1] < 256:
-        return scores.argmax(axis=0)  # type: ignore[no-any-return]
+        return scores.argmax(axis=0)
     # `argmax` would first turn the array over, which takes several times as long.
     ranks = np.arange(len(scores) - 1, -1, -1, dtype=np.int16)[:, None]
     best: Array = len(scores) - 1 - ((scores == scores.max(axis=0)) * ranks).max(axis=0)

@@ -21,7 +21,7 @@ from gradfit.maths.sums import MANY_TERMS, FewRowSums, Sums, outnumber
 from gradfit.maths.terms import MAX_TERMS
 from gradfit.maths.types import Array
 
-Status = Literal["converged", "stopped", "diverged", "separated"]
+type Status = Literal["converged", "stopped", "diverged", "separated"]
 
 MOST_COEFFICIENTS = 5000  # in a matrix, over all classes
 
@@ -202,13 +202,13 @@ class Problem:
         shape = (len(self.classes), len(self.kept)) if len(self.classes) > 2 else (len(self.kept),)
         try:
             given = np.asarray(self.options.start, np.float64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             given = np.empty(0)
         if given.size != np.prod(shape) or not np.isfinite(given).all():
             first = ", with the intercept first" if coordinates.has_intercept else ""
             raise OptionError(f"start must hold one finite number for each term{first}: shape {shape}.")
-        given = given.reshape(-1, len(self.kept))
-        return coordinates.from_user(given[1:] - given[0] if len(given) > self.n_free else given).ravel()
+        rows = given.reshape(-1, len(self.kept))
+        return coordinates.from_user(rows[1:] - rows[0] if len(rows) > self.n_free else rows).ravel()
 
     def tol(self, default: float) -> float:
         """The error that counts as converged. Under the cost rule the user's `tol` is about the cost."""
@@ -220,7 +220,7 @@ class Problem:
         max_iter = max_iter if options.max_iter is None else options.max_iter
         return Stopping(options.stop, tol if options.tol is None else options.tol, max_iter)
 
-    def for_auto(self) -> "Problem":
+    def for_auto(self) -> Problem:
         """The same minimum, sought with the default stopping rule."""
         options = self.options
         plain = copy(self)

@@ -32,6 +32,6 @@ class Totals:
     wrong: float = 0.0  # the weight of the rows whose likeliest class is not their own
     hessian: Array | None = None  # class, coefficient, class, coefficient
 
-    def __add__(self, other: "Totals") -> "Totals":
+    def __add__(self, other: Totals) -> Totals:
         hessian = None if self.hessian is None else self.hessian + other.hessian
         return Totals(self.cost + other.cost, self.gradient + other.gradient, self.wrong + other.wrong, hessian)

@@ -13,7 +13,7 @@ from gradfit.maths.doubled import Doubled, SlicedMatrix, two_product, two_sum
 from gradfit.maths.sums import Sums
 from gradfit.maths.types import Array
 
-ExactTotals = tuple[float, Doubled]
+type ExactTotals = tuple[float, Doubled]
 
 
 def exact_totals(rows: Source, sums: Sums, coefficients: Doubled, n_slices: int) -> tuple[float, Array]:

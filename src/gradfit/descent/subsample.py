@@ -46,7 +46,7 @@ class Subsample:
         self.objective.with_hessian = True
 
     @staticmethod
-    def of(problem: Problem, penalty: Penalty, rows: Block | None = None) -> "Subsample | None":
+    def of(problem: Problem, penalty: Penalty, rows: Block | None = None) -> Subsample | None:
         """Of the problem's rows, or else of these; None where one would not pay."""
         assert problem.rows is not None
         size, n_rows = len(problem.kept), problem.sums.n_rows if rows is None else rows.n_rows

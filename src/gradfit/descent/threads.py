@@ -5,12 +5,10 @@ import threading
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from functools import cache
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-def in_parallel(task: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
+def in_parallel[T](task: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     """The caller works too, so a busy pool delays nothing and cannot deadlock."""
     n_helpers = min(len(items), _allowed_threads()) - 1 if len(items) > 1 else 0
     if n_helpers < 1:
@@ -39,7 +37,7 @@ def in_parallel(task: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def _allowed_threads() -> int:

@@ -38,7 +38,7 @@ class Basis:
     def is_curved(self) -> bool:
         return len(self.terms.counts) > 2
 
-    def powers_of(self, center: Real = 0.0, scale: Real = 1.0) -> "Basis":
+    def powers_of(self, center: Real = 0.0, scale: Real = 1.0) -> Basis:
         """The same terms as plain powers; by default, of the user's own columns and target."""
         frame = np.empty((2, self.n_columns + 1))
         frame[0], frame[1] = center, scale

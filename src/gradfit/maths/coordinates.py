@@ -47,7 +47,7 @@ class Coordinates:
         """One scaled unit of the target, in the user's."""
         return self.target_spread / float(self.basis.scale[-1])
 
-    def rotated(self, rotation: Array) -> "Coordinates":
+    def rotated(self, rotation: Array) -> Coordinates:
         return replace(self, rotation=rotation)
 
     def pull(self, values: Array) -> Array:

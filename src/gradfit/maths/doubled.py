@@ -10,7 +10,7 @@ import numpy as np
 from gradfit.maths.types import Array, Real
 
 
-def two_sum(a: Real, b: Real) -> "Doubled":
+def two_sum(a: Real, b: Real) -> Doubled:
     """a + b exactly (Knuth)."""
     total = a + b
     b_part = total - a
@@ -21,7 +21,7 @@ def two_sum(a: Real, b: Real) -> "Doubled":
     return Doubled(total, error)
 
 
-def two_product(a: Real, b: Real) -> "Doubled":
+def two_product(a: Real, b: Real) -> Doubled:
     """a * b exactly (Dekker)."""
     a_high, a_low = _halves(a)
     b_high, b_low = _halves(b)
@@ -50,29 +50,29 @@ class Doubled:
         self.high, self.low = high, low
 
     @staticmethod
-    def of(values: Array) -> "Doubled":
+    def of(values: Array) -> Doubled:
         return Doubled(values, np.zeros(values.shape))
 
     def rounded(self) -> Real:
         return self.high + self.low
 
-    def __getitem__(self, index: Real) -> "Doubled":
+    def __getitem__(self, index: Real) -> Doubled:
         return Doubled(self.high[index], self.low[index])
 
-    def __setitem__(self, index: Real, value: "Doubled") -> None:
+    def __setitem__(self, index: Real, value: Doubled) -> None:
         self.high[index], self.low[index] = value.high, value.low
 
-    def __add__(self, other: Real) -> "Doubled":
+    def __add__(self, other: Real) -> Doubled:
         if isinstance(other, Doubled):
             total = two_sum(self.high, other.high)
             return two_sum(total.high, total.low + (self.low + other.low))
         total = two_sum(self.high, other)
         return Doubled(total.high, total.low + self.low)
 
-    def __sub__(self, other: Real) -> "Doubled":
+    def __sub__(self, other: Real) -> Doubled:
         return self + (Doubled(-other.high, -other.low) if isinstance(other, Doubled) else -other)
 
-    def __mul__(self, other: Real) -> "Doubled":
+    def __mul__(self, other: Real) -> Doubled:
         if isinstance(other, Doubled):
             product = two_product(self.high, other.high)
             return Doubled(product.high, product.low + (self.high * other.low + self.low * other.high))

@@ -17,8 +17,8 @@ import numpy as np
 
 from gradfit.maths.types import Real
 
-Update = tuple[Real, Real, Real]
-Rule = Callable[[Real, Real, Real, Real, int, float, float], Update]
+type Update = tuple[Real, Real, Real]
+type Rule = Callable[[Real, Real, Real, Real, int, float, float], Update]
 
 TINY = 1e-8  # keeps a division by a vanished gradient finite
 ADAM_MEMORY = 0.999

@@ -6,7 +6,7 @@ import numpy as np
 
 from gradfit.maths.types import Real
 
-Schedule = Callable[[Real, float, int], Real]
+type Schedule = Callable[[Real, float, int], Real]
 
 
 def constant(t: Real, decay: float, last: int) -> Real:

@@ -82,7 +82,7 @@ class Sums:
     gram: Array | None
 
     @staticmethod
-    def of(basis: Basis, n_rows: int, low: Array, high: Array, gram: Array) -> "Sums":
+    def of(basis: Basis, n_rows: int, low: Array, high: Array, gram: Array) -> Sums:
         return Sums(basis, n_rows, low, high, gram[0], gram.diagonal(), gram)
 
     @property
@@ -112,7 +112,7 @@ class Sums:
         means: Array = basis.center + self.linear[self.columns_and_target] / self.weight / basis.scale
         return means
 
-    def on(self, basis: Basis) -> "Sums":
+    def on(self, basis: Basis) -> Sums:
         """The same rows' sums in another basis."""
         old = self.basis
         if not is_wide(basis) and self.gram is not None:
@@ -129,7 +129,7 @@ class Sums:
         squares[places] = stretch**2 * self.squares[places] + offset * (stretched + linear[places])
         return Sums(basis, self.n_rows, self.low, self.high, linear, squares, None)
 
-    def among(self, terms: Array) -> "Sums":
+    def among(self, terms: Array) -> Sums:
         """For some plain terms, in rising order, with the constant but no products. Indicators count as sparse."""
         old = self.basis
         ends, places = np.append(terms[terms < old.n_polynomial] - 1, -1), np.concatenate([[0], terms, [-1]])
@@ -138,7 +138,7 @@ class Sums:
         low, high = self.low[ends], self.high[ends]
         return Sums(basis, self.n_rows, low, high, self.linear[places], self.squares[places], None)
 
-    def plus(self, other: "Sums") -> "Sums":
+    def plus(self, other: Sums) -> Sums:
         """The sums of both sets of rows, which must share one basis."""
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         n_rows = self.n_rows + other.n_rows

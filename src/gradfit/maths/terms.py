@@ -12,7 +12,7 @@ from gradfit.maths.types import Array, Real
 MAX_TERMS = 4000
 
 # (column, power) pairs in the order of the columns; the constant term is the empty one.
-Monomial = tuple[tuple[int, int], ...]
+type Monomial = tuple[tuple[int, int], ...]
 
 
 def recur(left: Real, right: Real, back: Real, lift: Real) -> Real:

@@ -1,14 +1,14 @@
 """Array types shared by every layer, and the two products of vectors that all of them use."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 # What a formula takes: an array under NumPy, one number under Numba.
-Real: TypeAlias = Any
+type Real = Any
 
 EPSILON = float(np.finfo(np.float64).eps)
 

@@ -25,11 +25,11 @@ class Chunks:
     is_from_sums: bool = False
 
     @staticmethod
-    def after(fit: Fit) -> "Chunks":
+    def after(fit: Fit) -> Chunks:
         assert fit.origin is not None
         return Chunks(fit, fit.origin.problem.survey)
 
-    def plus(self, source: Source, options: FitOptions) -> "Chunks":
+    def plus(self, source: Source, options: FitOptions) -> Chunks:
         """Solved at once wherever solving might warn or fail."""
         last = self.last_fit
         if (last.degree, last.options.fit_intercept) != (options.degree, options.fit_intercept):
@@ -38,7 +38,7 @@ class Chunks:
         more = replace(self, survey=survey, description=described(source, survey))
         return more if more._will_converge(options) else more.solved(options)
 
-    def solved(self, options: FitOptions | None = None) -> "Chunks":
+    def solved(self, options: FitOptions | None = None) -> Chunks:
         if self.description is None:
             return self
         fit = fit_described(self.survey, self.description, None, options or self.last_fit.options)

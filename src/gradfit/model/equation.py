@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MOST_RAW_DIGITS = 10
 
 
-def write_equation(fit: "Fit", style: str) -> str:
+def write_equation(fit: Fit, style: str) -> str:
     if style not in NOTATIONS:
         raise OptionError(f"There is no style {style!r}. {suggestion(style, NOTATIONS)}")
     model, notation = fit.model, NOTATIONS[style](fit.schema)
@@ -39,7 +39,7 @@ def write_equation(fit: "Fit", style: str) -> str:
     return "\n".join(lines)
 
 
-def _form(fit: "Fit", notation: Notation) -> tuple[Array, Array, int]:
+def _form(fit: Fit, notation: Notation) -> tuple[Array, Array, int]:
     """The coefficients of the basis's terms as plain powers, the columns' centres, and the digits to show."""
     model = fit.model
     spread = noise = 1.0
@@ -69,7 +69,7 @@ def _form(fit: "Fit", notation: Notation) -> tuple[Array, Array, int]:
 
 
 def _rounded(
-    fit: "Fit", coefficients: Array, centers: Array, choices: range, tolerance: float
+    fit: Fit, coefficients: Array, centers: Array, choices: range, tolerance: float
 ) -> tuple[Array, int, float]:
     """To the fewest digits that do, with a bound on what that and the arithmetic cost over the fitted range."""
     model, basis = fit.model, fit.model.basis

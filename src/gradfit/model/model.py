@@ -143,5 +143,5 @@ class Model:
         block, count = regrouped(block, self.schema, self.basis.n_sparse), 0
         for piece in plain.pieces(block, self.basis):
             columns = plain.raw_columns(piece)[:-1]
-            count += ((columns < self.low[:-1, None]) | (columns > self.high[:-1, None])).any(axis=0).sum()
-        return int(count)
+            count += int(((columns < self.low[:-1, None]) | (columns > self.high[:-1, None])).any(axis=0).sum())
+        return count

@@ -15,7 +15,7 @@ from gradfit.errors import DataError, NotFiniteError, OptionError, suggestion
 from gradfit.maths.types import Array
 from gradfit.model.model import Model
 
-Finish = Callable[[Array, Block], Array]
+type Finish = Callable[[Array, Block], Array]
 
 
 def predict(model: Model, data: Any, interval: str | None, level: float, reading: dict[str, Any]) -> Any:

@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from gradfit.model.model import Model
 from gradfit.model.options import FitOptions
 from gradfit.model.outcome import DegreeScore, Outcome
 from gradfit.model.terms import term_names
-
-T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -45,13 +43,13 @@ class Origin:
         return {**vars(self), "problem": problem, "optimum": optimum}
 
 
-class _Fact(Generic[T]):
+class _Fact[T]:
     """A field of the fit's outcome, read as an attribute of the fit."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, fit: "Fit | None", owner: type) -> T:
+    def __get__(self, fit: Fit | None, owner: type) -> T:
         return self if fit is None else getattr(fit.outcome, self.name)  # type: ignore[return-value]
 
 

@@ -64,7 +64,7 @@ def load(path: str | os.PathLike[str]) -> Fit:
         document = json.loads(Path(path).expanduser().read_bytes())
     except OSError as error:
         raise ModelFileError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise ModelFileError(f"{name} is damaged, or not a gradfit model: it is not JSON. Save it again.") from None
     if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
         raise ModelFileError(f"{name} is not a gradfit model. Make one with --save or Fit.save.")

@@ -14,13 +14,13 @@ from gradfit.model.inference import f_test_p
 if TYPE_CHECKING:
     from gradfit.model.result import Fit
 
-Table = list[list[str]]  # a header, then rows
+type Table = list[list[str]]  # a header, then rows
 
 _MOST_EQUATION_TERMS = 60
 _MOST_TABLE_TERMS = 1200
 
 
-def headline(fit: "Fit") -> str:
+def headline(fit: Fit) -> str:
     target = fit.schema.target
     line = f"Target: {printable(target.name)}. Loss: {fit.loss}"
     if fit.model.is_classifier:
@@ -33,7 +33,7 @@ def headline(fit: "Fit") -> str:
     return f"{line}."
 
 
-def short_equation(fit: "Fit") -> str:
+def short_equation(fit: Fit) -> str:
     """The equation, or why it is not shown."""
     if fit.status == "diverged":
         return "No equation: the descent diverged."
@@ -45,7 +45,7 @@ def short_equation(fit: "Fit") -> str:
         return str(error)
 
 
-def coefficient_table(fit: "Fit") -> Table:
+def coefficient_table(fit: Fit) -> Table:
     if fit.status == "diverged":
         return []
     columns: dict[str, tuple[Any, str]] = {"estimate": (fit.theta, ".6g")}
@@ -71,7 +71,7 @@ def coefficient_table(fit: "Fit") -> Table:
     return table
 
 
-def degree_table(fit: "Fit") -> Table:
+def degree_table(fit: Fit) -> Table:
     if not fit.degree_scores:
         return []
     error = "log loss" if fit.model.is_classifier else "MSE"
@@ -82,7 +82,7 @@ def degree_table(fit: "Fit") -> Table:
     ]  # fmt: skip
 
 
-def statistics(fit: "Fit") -> list[str]:
+def statistics(fit: Fit) -> list[str]:
     if fit.status == "diverged":
         return []
     if fit.model.is_classifier:
@@ -101,7 +101,7 @@ def statistics(fit: "Fit") -> list[str]:
     return lines
 
 
-def remarks(fit: "Fit") -> list[str]:
+def remarks(fit: Fit) -> list[str]:
     """The rows used and dropped, and all else that a reader must know."""
     outcome, options = fit.outcome, fit.options
     rows = f"Rows: {fit.n_rows:,} used, {fit.rows_dropped:,} dropped"
@@ -120,7 +120,7 @@ def remarks(fit: "Fit") -> list[str]:
     return lines
 
 
-def as_text(fit: "Fit") -> str:
+def as_text(fit: Fit) -> str:
     ending = [*statistics(fit), *remarks(fit), f"Verdict: {fit.diagnosis}"]
     parts = [headline(fit), short_equation(fit), aligned(coefficient_table(fit)), aligned(degree_table(fit))]
     return "\n\n".join(filter(None, [*parts, "\n".join(ending)]))
@@ -134,11 +134,11 @@ def aligned(table: Table) -> str:
     lines = []
     for row in table:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        lines.append("  ".join([row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:])]).rstrip())
+        lines.append("  ".join([row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:], strict=False)]).rstrip())
     return "\n".join(lines)
 
 
-def as_html(fit: "Fit") -> str:
+def as_html(fit: Fit) -> str:
     def table(rows: Table) -> str:
         cells = [[f"<{'td' if i else 'th'}>{escape(c)}</{'td' if i else 'th'}>" for c in r] for i, r in enumerate(rows)]
         return "<table>" + "".join(f"<tr>{''.join(row)}</tr>" for row in cells) + "</table>" if rows else ""
@@ -152,7 +152,7 @@ def as_html(fit: "Fit") -> str:
     )
 
 
-def as_json(fit: "Fit") -> dict[str, Any]:
+def as_json(fit: Fit) -> dict[str, Any]:
     """A figure that does not exist is null."""
     names = [
         "terms",

@@ -16,7 +16,7 @@ _TABLE_ROWS = 15
 _MOST_NUMBERS = 6
 
 
-def write_trace(fit: "Fit") -> str:
+def write_trace(fit: Fit) -> str:
     history, options = fit.history, fit.options
     if not len(history):
         return "A loaded model keeps no history."

@@ -7,7 +7,7 @@ import numpy as np
 
 from gradfit.maths.types import Array
 
-Span = tuple[float, float]
+type Span = tuple[float, float]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Symbols and dashes say it twice.
 COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222")

@@ -28,7 +28,7 @@ class Map:
     surface: Surface | None
 
     @classmethod
-    def over(cls, plane: Plane, reach: Array, side: int = 101) -> "Map":
+    def over(cls, plane: Plane, reach: Array, side: int = 101) -> Map:
         if len(reach) == 1:
             return cls(plane, _profile(plane, (plane.centre[0] - reach[0], plane.centre[0] + reach[0])), None)
         surface = cost_surface(plane, reach, plane.affordable_side(side))
@@ -129,7 +129,7 @@ def _anchor(ground: Ground, at: Any) -> Array | None:
     chosen = [ground.index(term) for term in at] if isinstance(at, Mapping) else list(range(len(anchor)))
     try:
         values = np.array(list(at.values()) if isinstance(at, Mapping) else at, np.float64).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array([np.nan])
     if len(values) != len(chosen) or not np.isfinite(values).all():
         raise OptionError(f"at must give {len(anchor):,} finite coefficients, or map some terms to numbers.")

@@ -36,7 +36,7 @@ def letter(text: Text, words: str, width: int | None = None) -> None:
 def _characters(path: str) -> frozenset[str]:
     try:
         return frozenset(map(chr, font_manager.get_font(path).get_charmap()))
-    except (OSError, RuntimeError):  # removed since Matplotlib listed it, or unreadable
+    except OSError, RuntimeError:  # removed since Matplotlib listed it, or unreadable
         return frozenset()
 
 

@@ -14,7 +14,7 @@ from gradfit.maths.types import Array, norm
 from gradfit.model.replay import Stage
 from gradfit.pictures.rows import target_of
 
-Term = str | int
+type Term = str | int
 
 _PIECE_CELLS = 1 << 16
 _HIGHEST_COST = 1e300
@@ -50,7 +50,7 @@ class Ground:
             raise OptionError(f"This fit has no term {term!r}. {suggestion(term, self.names)}")
         return self.names.index(str(term))
 
-    def along(self, terms: Sequence[Term], anchor: Array | None = None) -> "Plane":
+    def along(self, terms: Sequence[Term], anchor: Array | None = None) -> Plane:
         """These coefficients vary, and the others are held at `anchor`, by default the optimum."""
         chosen, anchor = [self.index(term) for term in terms], self.best if anchor is None else anchor
         directions = np.zeros((len(chosen), len(anchor)))
@@ -65,7 +65,7 @@ class Ground:
         label = name if name.rpartition(": ")[2] == "intercept" else f"coefficient of {name}"
         return label + " (scaled)" * self.scale
 
-    def holding(self, paths: Sequence[Array]) -> "Plane":
+    def holding(self, paths: Sequence[Array]) -> Plane:
         """One or two coefficients as they are; for more, the plane through the optimum nearest the paths."""
         size = len(self.best)
         if size <= 2:

@@ -32,7 +32,7 @@ class Run:
     note: str = ""
 
     @classmethod
-    def of(cls, fit: Fit, scale: bool) -> "Run":
+    def of(cls, fit: Fit, scale: bool) -> Run:
         origin, history = origin_of(fit), fit.history
         problem, optimum = origin.problem, origin.optimum
         landscape, cost = Landscape(problem, optimum, scale), history.cost
@@ -71,7 +71,7 @@ class Run:
         label = ", ".join(parts) + " (diverged)" * (self.fit.status == "diverged")
         return f"replay: {label}" if self.is_replay else label
 
-    def at(self, entries: Array) -> "Run":
+    def at(self, entries: Array) -> Run:
         return replace(self, step=self.step[entries], theta=self.theta[entries], cost=self.cost[entries])
 
     def coefficients(self, entries: Array) -> Array:

@@ -208,7 +208,7 @@ def checked_span(ends: Any, name: str) -> Span:
         if given.dtype.kind not in "iuf":
             given = (given.astype("datetime64[ms]") - np.datetime64(0, "ms")) / np.timedelta64(1, "D")
         low, high = map(float, given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = np.nan
     if not -np.inf < low < high < np.inf:
         raise OptionError(f"{name} must be a lower and a higher value, not {ends!r}.")

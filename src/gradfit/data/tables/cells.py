@@ -81,7 +81,7 @@ def _from_array(cells: Array, chunk: Chunk, field: Field) -> Array:
     return cells.view(np.uint8) if cells.dtype.kind == "b" and field.kind != "category" else cells
 
 
-def _from_text(cells: "Words | pl.Series", chunk: Chunk, field: Field, markers: Markers, tally: Counter[Any]) -> Array:
+def _from_text(cells: Words | pl.Series, chunk: Chunk, field: Field, markers: Markers, tally: Counter[Any]) -> Array:
     import polars as pl
 
     from gradfit.data.tables.numbers import currencies
@@ -105,7 +105,7 @@ def _from_text(cells: "Words | pl.Series", chunk: Chunk, field: Field, markers: 
     return numbers
 
 
-def parse(text: "pl.Series", rule: Rule) -> Array:
+def parse(text: pl.Series, rule: Rule) -> Array:
     from gradfit.data.tables.dates import parse_dates
     from gradfit.data.tables.numbers import parse_numbers
 

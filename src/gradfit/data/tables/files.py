@@ -46,7 +46,7 @@ def _remedy(path: str) -> str:
     folder, name = os.path.split(path)
     try:
         nearest = suggestion(name, os.listdir(folder or "."))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         nearest = ""
     return nearest if nearest.startswith("Did") else "Check the path."
 

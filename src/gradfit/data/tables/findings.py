@@ -29,13 +29,13 @@ class Findings:
     totals: dict[str, Totals] = field(default_factory=dict)  # for each text file or sheet
 
     @classmethod
-    def of(cls, table: Table, chunk: Chunk, plan: Plan, converted: Converted) -> "Findings":
+    def of(cls, table: Table, chunk: Chunk, plan: Plan, converted: Converted) -> Findings:
         block = converted.block
         levels = [frozenset(c.levels) for c in (*block.categories, block.target) if isinstance(c, Coded)]
         totals = {table.label: _totals(chunk, plan, converted)} if table.origin == "text" and chunk.n_rows else {}
         return cls(block.n_rows, block.tally, levels, totals)
 
-    def then(self, later: "Findings", plan: Plan) -> "Findings":
+    def then(self, later: Findings, plan: Plan) -> Findings:
         levels = [one | other for one, other in zip(self.levels, later.levels, strict=True)]
         for category, found in zip((f for f in plan.fields if f.kind == "category"), levels, strict=True):
             if len(found) > MAX_LEVELS:

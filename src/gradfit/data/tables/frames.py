@@ -25,14 +25,14 @@ SHORTEST_RUN = 16_384
 _COPIED_ROWS, _COPIED_CELLS = 12_000, 1 << 22
 
 
-def frame_table(data: Any) -> "FrameTable":
+def frame_table(data: Any) -> FrameTable:
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series):
         return PandasTable(data.to_frame() if data.ndim == 1 else data)
     return PolarsTable(_as_polars(data))
 
 
-def _as_polars(data: Any) -> "pl.DataFrame":
+def _as_polars(data: Any) -> pl.DataFrame:
     import polars as pl
 
     if isinstance(data, pl.DataFrame):
@@ -126,7 +126,7 @@ class FrameChunk(Chunk):
     def place(self, row: int) -> str:
         return f"row {self._rows.start + row} (counted from 0) of {self._table.label}"
 
-    def verbatim(self) -> "pl.DataFrame":
+    def verbatim(self) -> pl.DataFrame:
         return _as_polars(self._table.frame[self._rows])
 
 
@@ -162,19 +162,19 @@ class PandasTable(FrameTable):
             return _from_distinct(values.codes, values.categories.tolist())
         try:
             codes, distinct = sys.modules["pandas"].factorize(values)
-        except (TypeError, NotImplementedError):
+        except TypeError, NotImplementedError:
             raise _unusable(name, "lists or other containers") from None
         return _from_distinct(codes, distinct.tolist())
 
 
 class PolarsTable(FrameTable):
-    def __init__(self, frame: "pl.DataFrame") -> None:
+    def __init__(self, frame: pl.DataFrame) -> None:
         super().__init__(frame, frame.columns)
         self._dtypes = frame.dtypes
         self.numeric, self.categorical = polars_kinds(self._dtypes)
 
     @cached_property
-    def _columns(self) -> "list[pl.Series]":
+    def _columns(self) -> list[pl.Series]:
         return self.frame.get_columns()  # type: ignore[no-any-return]
 
     def matrix(self) -> Array | None:
@@ -204,7 +204,7 @@ class PolarsTable(FrameTable):
         )
 
 
-def polars_kinds(dtypes: "Sequence[pl.DataType]") -> tuple[set[int], set[int]]:
+def polars_kinds(dtypes: Sequence[pl.DataType]) -> tuple[set[int], set[int]]:
     """The positions of the numeric columns, and of the categorical ones."""
     import polars as pl
 
@@ -213,7 +213,7 @@ def polars_kinds(dtypes: "Sequence[pl.DataType]") -> tuple[set[int], set[int]]:
     return numeric, {position for position in others if isinstance(dtypes[position], pl.Categorical | pl.Enum)}
 
 
-def polars_cells(column: "pl.Series", dtype: "pl.DataType | None" = None) -> Cells:
+def polars_cells(column: pl.Series, dtype: pl.DataType | None = None) -> Cells:
     dtype = column.dtype if dtype is None else dtype
     if dtype.is_numeric():
         unlike_numpy = type(dtype).__name__ in ("Decimal", "Int128", "UInt128")

@@ -36,7 +36,7 @@ class Rows:
     table: Table
     chunk: Chunk
 
-    def verbatim(self) -> "pl.DataFrame":
+    def verbatim(self) -> pl.DataFrame:
         """All the rows as they were given, if `read_rows` was asked to keep them."""
         return self.chunk.verbatim()
 

@@ -72,7 +72,7 @@ def _texts(given: object) -> tuple[str, ...]:
 def _checked_encoding(name: Any) -> str:
     try:
         "a".encode(name)  # unlike a look-up, this refuses codecs such as base64
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         raise OptionError(f"There is no encoding {name!r}. Try utf-8, utf-16, gb18030 or cp1252.") from None
     return codecs.lookup(name).name
 

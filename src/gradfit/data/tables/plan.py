@@ -9,7 +9,7 @@ from gradfit.data.tables.names import fold, relocate, tidy
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.table import Hint, Table
 
-Form = Literal["number", "boolean", "date", "text"]
+type Form = Literal["number", "boolean", "date", "text"]
 
 
 class Rule(NamedTuple):
@@ -60,7 +60,7 @@ class Plan:
     def hints(self) -> dict[int, Hint]:
         return {field.position: _hint(field.rule) for field in self.fields}
 
-    def within(self, table: Table) -> "Plan":
+    def within(self, table: Table) -> Plan:
         """The plan for a table whose columns may come in another order, or with another separator."""
         is_foreign = table.origin == "text" and self.semicolons not in (None, table.semicolons)
         if table.names == self.names and not is_foreign:

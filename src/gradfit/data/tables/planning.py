@@ -26,7 +26,7 @@ _IDENTIFIER = re.compile(
 )
 
 # Counts the cells of these columns, in the first rows or in all, and says whether that was all of them.
-Surveyor = Callable[[Sequence[int], bool], tuple[list[Evidence], bool]]
+type Surveyor = Callable[[Sequence[int], bool], tuple[list[Evidence], bool]]
 
 
 @dataclass(frozen=True, slots=True)

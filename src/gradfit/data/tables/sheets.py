@@ -46,7 +46,7 @@ class SheetTable(GridTable):
         yield Piece(partial(sifted, self, self._cells, lines), 1)
 
 
-def _load(workbook: fastexcel.ExcelReader, name: str, dtype: "fastexcel.DType") -> pl.DataFrame:
+def _load(workbook: fastexcel.ExcelReader, name: str, dtype: fastexcel.DType) -> pl.DataFrame:
     frame = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
     frame.columns = list(map(str, range(frame.width)))
     return frame

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from gradfit.data.block import WEIGHTLESS, Block, join
 from gradfit.data.progress import announce
 from gradfit.data.schema import Description
-from gradfit.data.source import Levels, Source, T, merge_all
+from gradfit.data.source import Levels, Source, merge_all
 from gradfit.data.tables.cells import OtherRuleError
 from gradfit.data.tables.convert import DROPPED, MISSING, SPELLING, convert
 from gradfit.data.tables.findings import Findings, check_not_numbers
@@ -62,7 +62,7 @@ class TableSource(Source):
     def _survey(self, positions: Sequence[int], to_the_end: bool) -> tuple[list[Evidence], bool]:
         return survey_tables(self.tables, self._markers, positions, to_the_end)
 
-    def reduce(self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         try:
             part = self._pass(measure, partial(merge_parts, merge, self.plan))
         except OtherRuleError as error:
@@ -93,7 +93,7 @@ class TableSource(Source):
             raise error
         self._adopt(plan)
 
-    def _pass(self, measure: Callable[[Block], T], merge: Callable[[Part, Part], Part]) -> Part | None:
+    def _pass(self, measure: Callable[[Block], Any], merge: Callable[[Part, Part], Part]) -> Part | None:
         return merge_all(measure_all(self._loaded(), measure), merge)
 
     def _loaded(self) -> Iterator[Loaded]:
@@ -216,7 +216,7 @@ def load_all(tables: Sequence[Table], plan: Plan, scan: bool, skip: int = 0) -> 
     return (job() for job in jobs) if tables[0].origin == "memory" else _ahead(jobs)
 
 
-def _ahead(jobs: Iterator[Callable[[], T]]) -> Iterator[T]:
+def _ahead[T](jobs: Iterator[Callable[[], T]]) -> Iterator[T]:
     """The results in order, with the next ones being worked out while the caller is busy."""
     if len(first := list(islice(jobs, 2))) < 2:
         yield from (job() for job in first)

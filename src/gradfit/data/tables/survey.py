@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gradfit.data.block import MAX_LEVELS
-from gradfit.data.source import T
 from gradfit.data.tables.cells import TRUTHS, as_words
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import fold
@@ -41,7 +40,7 @@ class Evidence:
     is_text: bool = True  # False where the cells came with a type
     first_word: str = ""  # the first cell that has no digit, and where it is
 
-    def __add__(self, later: "Evidence") -> "Evidence":
+    def __add__(self, later: Evidence) -> Evidence:
         return Evidence(
             self.counts + later.counts,
             self.units + later.units,
@@ -54,7 +53,7 @@ class Evidence:
         )
 
 
-def _some(values: Iterable[T]) -> set[T]:
+def _some[T](values: Iterable[T]) -> set[T]:
     return set(islice(values, MAX_LEVELS + 1))
 
 
@@ -106,7 +105,7 @@ def _examine(chunk: Chunk, cells: Cells, position: int, markers: Markers) -> Evi
     return evidence
 
 
-def _bare_numbers(chunk: Chunk, texts: "dict[int, pl.Series]") -> Iterator[tuple[int, Evidence]]:
+def _bare_numbers(chunk: Chunk, texts: dict[int, pl.Series]) -> Iterator[tuple[int, Evidence]]:
     """The usual case, counted without a look at each value, and for all the columns at once."""
     import polars as pl
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     import polars as pl
@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 class Words:
     """Text by its distinct values: row i holds `values[codes[i]]`, or nothing where the code is -1."""
 
-    codes: "Array"
+    codes: Array
     values: list[str]
 
 
 # A column as the table holds it: numbers, booleans or datetime64 in an array, or else text.
-Cells: TypeAlias = "Array | Words | pl.Series"
+type Cells = Array | Words | pl.Series
 # How a text file may parse a column by itself, which is far quicker than handing over its text.
-Hint = Literal["point", "comma", "whole", "text"]
+type Hint = Literal["point", "comma", "whole", "text"]
 
 
 class Chunk(ABC):
@@ -30,7 +30,7 @@ class Chunk(ABC):
 
     n_rows: int
     # Rows that hold no data, such as empty ones and totals. Their cells read as empty.
-    ignored: "Array | None" = None
+    ignored: Array | None = None
     totals: Sequence[int] = ()
 
     @abstractmethod
@@ -41,10 +41,10 @@ class Chunk(ABC):
         """Where the user will find a row, such as 'line 7 of golf.csv'."""
 
     @abstractmethod
-    def verbatim(self) -> "pl.DataFrame":
+    def verbatim(self) -> pl.DataFrame:
         """Every column as it was read."""
 
-    def matrix(self, positions: Sequence[int]) -> "Array | None":
+    def matrix(self, positions: Sequence[int]) -> Array | None:
         """These columns as one 2-D view, if that is how they lie in memory."""
         return None
 
@@ -79,6 +79,6 @@ class Table(ABC):
     def pieces(self, wanted: Mapping[int, Hint] | None) -> Iterator[Piece]:
         """All the rows, with at least the wanted columns; given None, with every column as it stands."""
 
-    def split(self) -> "Sequence[Table]":
+    def split(self) -> Sequence[Table]:
         """Parts that workers can read on their own."""
         return [self]

@@ -123,7 +123,7 @@ class TextTable(GridTable):
             cause = printable(getattr(error, "strerror", None) or error)
             raise DataError(f"Cannot read {self.label}: {cause}. Check that it is there, and whole.") from error
 
-    def _runs(self, size: int, skip: int) -> Generator[_Run, None, None]:
+    def _runs(self, size: int, skip: int) -> Generator[_Run]:
         with self._opened() as (stream, file):
             line, blank_lines = 1, b""
             if self._range is not None and self._range[0]:

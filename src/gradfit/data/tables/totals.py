@@ -44,7 +44,7 @@ class Totals(NamedTuple):
     place: str = ""
     labelled: Array = np.empty(0)
 
-    def then(self, later: "Totals") -> "Totals":
+    def then(self, later: Totals) -> Totals:
         first = self if self.n_labelled else later
         return Totals(
             self.n_rows + later.n_rows,

@@ -33,7 +33,7 @@ class Run:
         return self.count > 1 and abs(self.gap) > abs(self.stride)
 
     @property
-    def parts(self) -> list["Run"]:
+    def parts(self) -> list[Run]:
         """Apart, each of a few column-major columns can be asked for over several sweeps."""
         if not self.is_column_major or self.count > _FEW_COLUMNS:
             return [self]
@@ -54,7 +54,7 @@ class Run:
         last = self.lowest + self.span - self.dtype.itemsize
         return [*range(self.lowest, last, max(LINE, abs(self.gap))), last]
 
-    def goes_on_with(self, other: "Run") -> bool:
+    def goes_on_with(self, other: Run) -> bool:
         ending = self.address + self.gap * self.count, self.stride, self.dtype, self.gap
         return ending == (other.address, other.stride, other.dtype, other.gap)
 

@@ -3,26 +3,24 @@
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import njit
 from numba.extending import register_jitable
 
 from gradfit.maths import losses, rules, terms
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 # Kernels allocate nothing, so they can do without reference counts, which cost more than a row's arithmetic.
 _SETTINGS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A piece of a kernel."""
     register_jitable(forceinline=True, **_SETTINGS)(function)
     return function
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """A function that Python calls, which runs without the GIL and is cached on disk."""
     # Numba notices a change in a kernel's own file alone, so its cache name holds all its sources.
     function.__qualname__ += f"_{_FINGERPRINT:08x}"

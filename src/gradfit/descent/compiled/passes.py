@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 from operator import iadd
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,15 +18,13 @@ from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums, TriangleSums, mirrored
 from gradfit.maths.types import Array
 
-T = TypeVar("T")
-
 _TASK_CELLS = 1 << 21
 _MOST_TASKS = 64
 # With fewer terms, rounding the rows to float32 takes as long as it saves.
 _SINGLE_TERMS = 40
 
 
-def _shared_out(block: Block, layout: Layout, result_size: int, task: Callable[[int, int], T]) -> list[T]:
+def _shared_out[T](block: Block, layout: Layout, result_size: int, task: Callable[[int, int], T]) -> list[T]:
     """The split depends on the size alone, so the answer does not depend on the number of threads."""
     cells = block.n_cells + block.n_rows * len(layout.table.recipe)
     wanted = min(cells // _TASK_CELLS, cells // (50 * result_size), _MOST_TASKS)
