@@ -31,7 +31,7 @@ def test_a_loaded_model_is_the_same(name, tmp_path):
     fit.save(tmp_path / "model.json")
     loaded = gradfit.load(tmp_path / "model.json")
     assert (str(loaded), loaded.as_json(), len(loaded.history)) == (str(fit), fit.as_json(), 0)
-    interval = "prediction" if fit.loss == "squared" and fit.model.uncertainty is not None else None
+    interval = "prediction" if fit.loss == "squared" and fit.model.uncertainty.parts is not None else None
     np.testing.assert_array_equal(loaded.predict(data, interval), fit.predict(data, interval))
     assert [path.name for path in tmp_path.iterdir()] == ["model.json"]
 

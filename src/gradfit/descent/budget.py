@@ -21,7 +21,7 @@ def product_budget(problem: Problem, penalty: Penalty | None) -> float:
     has_room = problem.sums.has_gram and size <= MOST_COEFFICIENTS
     if problem.is_wide and not (by_rows or (has_room and (options.l1 or (options.l2 and may_choose)))):
         return math.inf
-    if penalty is None or size <= MANY_TERMS or not may_choose:
+    if (penalty is None and not problem.may_stay_unfactored) or size <= MANY_TERMS or not may_choose:
         return 0
     budget = _matrix_time(problem, by_rows) / _product_time(problem)
     return int(budget) if budget >= _usual_products(problem) else 0
@@ -32,6 +32,7 @@ def _usual_products(problem: Problem) -> float:
     sizes = problem.sums.n_rows, len(problem.kept)
     count = min(50 / math.log(1.1 * max(sizes) / min(sizes)), 50)
     count *= 10 if problem.is_correlated else 1
+    count *= 1 if problem.penalised else 3  # with the search for dependent columns
     return count * (1.5 if problem.options.l1 and not problem.has_start else 1) * (1.5 if problem.classes else 1)
 
 

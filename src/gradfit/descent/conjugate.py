@@ -100,6 +100,7 @@ class ProductCurvature:
             slope = self.times(vector)
             rounding = 1e-14 * max(self._steepest, 10.0) * norm(vector)
             vector = vector + self.solve(slope, accuracy, share=rounding / max(norm(slope), rounding, 1e-300))
+            self.ceiling = self.flattest or self.ceiling  # a later slope may have no part in the flattest direction
             if norm(vector) < _LEAST_FLAT_PART:
                 return 0.0 * vector
         if norm(self.times(vector)) > 100 * rounding:

@@ -28,4 +28,5 @@ def when_to_multiply(block: Block, n_terms: int, options: Options) -> When:
     if outnumber(n_terms, 0 if is_screened else n_rows):
         return "if the descent asks"
     is_far_smaller = is_sparse and 2 * MANY_TERMS < n_terms <= MAX_TERMS and 4 * block.n_cells < n_terms**2
-    return "from a copy" if is_penalised and is_far_smaller else "now"
+    is_least_squares = options.optimizer == "auto" and not isinstance(block.target, Coded)
+    return "from a copy" if is_far_smaller and (is_penalised or is_least_squares) else "now"

@@ -15,8 +15,13 @@ def dependent_terms(problem: Problem, optimum: Optimum) -> Array | None:
     dependent[0] &= not scaled.has_intercept
     # Where the descent itself could not finish, the search would not either.
     if optimum.status == "converged" and not dependent[1:].all():
-        probe = np.random.default_rng(0).standard_normal((problem.n_free, len(varies))) * varies
+        probe = probe_for(problem)
         unseen = curvature_at_origin(problem, scaled, None).flat_part(probe.ravel())
         if unseen is not None:
             dependent |= unseen.reshape(probe.shape).any(axis=0)
     return dependent if dependent.any() else None
+
+
+def probe_for(problem: Problem) -> Array:
+    """Coefficients with a part in every direction, less those of constant terms."""
+    return np.random.default_rng(0).standard_normal((problem.n_free, len(problem.kept))) * (problem.scaled.factor > 0)

@@ -10,6 +10,7 @@ from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.objectives import Quadratic, RowCost, curvature_at_origin, squared_cost
 from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.tuning import Terrain
+from gradfit.descent.unfactored import factored
 from gradfit.maths.coordinates import Coordinates, unscaled
 from gradfit.maths.stability import Valley
 from gradfit.maths.transfer import convert, to_user_units
@@ -18,7 +19,7 @@ from gradfit.maths.types import EPSILON, Array, dot, norm
 
 class Landscape:
     def __init__(self, problem: Problem, optimum: Optimum, scale: bool) -> None:
-        self.problem, self.optimum, self.scale = problem, optimum, scale
+        self.problem, self.optimum, self.scale = problem, factored(problem, optimum), scale
         scaled = problem.scaled
         self.coordinates: Coordinates = scaled if scale else unscaled(scaled.basis, problem.kept)
         self.penalty = problem.penalty(scaled)

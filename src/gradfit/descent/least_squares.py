@@ -23,6 +23,11 @@ _EXACT = 1e-22
 _MOST_READINGS = 12
 
 
+def is_tight(loss: float, size: float) -> bool:
+    """`size` is the length of the scaled coefficients."""
+    return bool(2 * loss < TIGHT * max(size, 1.0) ** 2)
+
+
 class Refinement:
     """The objective and the stepper at once, since they share coefficients kept in doubled precision."""
 
@@ -84,7 +89,7 @@ class Refinement:
 
     @property
     def is_tight(self) -> bool:
-        return bool(2 * self.least_cost < TIGHT * self.size**2 and self.total > 0)
+        return is_tight(self.least_cost, self.size) and self.total > 0
 
     def _set_goal(self, theta: Array) -> None:
         problem, flatness = self.problem, self.whitening.flatness
@@ -161,6 +166,6 @@ def solve(problem: Problem) -> Optimum:
         cost,
         whitening.rotation if has_errors else None,
         whitening.determined,
-        whitening.dependent,
+        dependent=whitening.dependent,
         loss_is_measured=refinement.readings > 0 or 2 * cost > 1e-12 * refinement.size**2 or not refinement.total,
     )

@@ -11,6 +11,7 @@ from gradfit.descent.newton import Newton, arrive
 from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
 from gradfit.descent.problem import Optimum, Problem, too_many_for_sums
 from gradfit.descent.screening import is_worth_screening, solve_screened
+from gradfit.descent.unfactored import solve_unfactored
 from gradfit.descent.whitening import SUM_ROUNDING
 from gradfit.maths.penalty import Penalty, in_play
 from gradfit.maths.types import Array, norm
@@ -23,7 +24,7 @@ def find_optimum(problem: Problem) -> Optimum:
         return logistic.solve(problem)
     penalty = problem.firm_penalty()
     if penalty is None and (problem.has_few_rows or not problem.is_wide or problem.rows is None):
-        return least_squares.solve(problem)
+        return solve_unfactored(problem) or least_squares.solve(problem)
     budget = 0 if problem.rows is None else product_budget(problem, penalty)
     if penalty is None or budget:
         return _by_products(problem, penalty, budget)
@@ -71,5 +72,5 @@ def _loss_at(theta: Array, problem: Problem, from_sums: Quadratic, penalty: Pena
         rows, target = problem.few_rows()
         return norm(rows.dot(theta) - target) ** 2 / 2
     loss = max(from_sums(theta)[0] - penalty.value(theta), 0.0)
-    is_tight = 2 * loss < least_squares.TIGHT * max(norm(theta), 1.0) ** 2
+    is_tight = least_squares.is_tight(loss, norm(theta))
     return RowCost(problem, problem.scaled, None)(theta)[0] if is_tight and problem.rows is not None else loss

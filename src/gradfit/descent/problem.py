@@ -17,7 +17,7 @@ from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates, standardized
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.penalty import Penalty
-from gradfit.maths.sums import MANY_TERMS, FewRowSums, Sums, outnumber
+from gradfit.maths.sums import MANY_TERMS, FewRowSums, PutOffSums, Sums, outnumber
 from gradfit.maths.terms import MAX_TERMS
 from gradfit.maths.types import Array
 
@@ -107,6 +107,11 @@ class Problem:
     def is_mostly_zeros(self) -> bool:
         """Whether the terms are many, and the rows hold fewer values than their products would."""
         return 2 * MANY_TERMS < len(self.kept) <= self.sums.n_rows and self.n_cells < len(self.kept) ** 2
+
+    @property
+    def may_stay_unfactored(self) -> bool:
+        """Whether the products of the terms are yet to be taken, and still can be when the rows are gone."""
+        return isinstance(self.sums, PutOffSums) and self.sums.lacks_gram and not self.is_wide
 
     @property
     def walks_by_rows(self) -> bool:
@@ -259,6 +264,7 @@ class Optimum:
     inverse_root: Array | None = None
     # The directions that the rows determine (orthonormal, one a row), where that is not all of them.
     determined: Array | None = None
+    is_unfactored: bool = False  # whether those two have yet to be worked out
     dependent: Array | None = None  # which terms take part in a dependence
     hessian: Array | None = None
     wrong: float = 0.0

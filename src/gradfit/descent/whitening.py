@@ -41,7 +41,8 @@ class Whitening:
     in_doubt: bool = False
 
 
-def whiten(problem: Problem) -> Whitening:
+def whiten(problem: Problem, is_plain: bool = False) -> Whitening:
+    """`is_plain` where the rows have already shown that each direction is either flat or far from it."""
     sums, scaled, size = problem.sums, problem.scaled, len(problem.kept)
     magnified = problem.magnified()
     rounding = SUM_ROUNDING * max(float(magnified.max()), 1.0)
@@ -59,11 +60,11 @@ def whiten(problem: Problem) -> Whitening:
                 return rough
             if problem.rows is not None:
                 return _polished(rough, rereading.products_along(problem, rough.rotation))
-    if problem.rows is None:
-        return _from_sums_alone(problem, gram, moment, rounding, noise)
-    may_be_plain = sums.n_rows >= size and (size > _QUICK_SVD or not is_tiny)
+    may_be_plain = is_plain or (problem.rows is not None and sums.n_rows >= size and (size > _QUICK_SVD or not is_tiny))
     if may_be_plain and (plainly := _if_plainly_dependent(problem, gram, moment, rounding, noise, most_contraction)):
         return plainly
+    if problem.rows is None:
+        return _from_sums_alone(problem, gram, moment, rounding, noise)
     if is_tiny or sums.n_rows <= 2 * size:
         return _from_rows(problem, *rereading.row_equations(problem), noise)
     # Whiten with what the sums can tell, and sum again: the flat directions then have digits of their own.
@@ -105,7 +106,8 @@ def _if_plainly_dependent(
     if ridge * flatness > 5 * most_contraction or flatness * noise.dot(noise) >= 1:
         return None
     flat = np.linalg.qr(inverse.dot(inverse.T.dot(inverse[:, ~real])))[0]
-    left, parts = rereading.spreads_along(problem, flat), np.einsum("ij,ij->i", flat, flat)
+    left = np.zeros(1) if problem.rows is None else rereading.spreads_along(problem, flat)
+    parts = np.einsum("ij,ij->i", flat, flat)
     if not norm(left) <= noise[parts > _LEAST_LEANING**2].min():
         return None
     rotation -= flat.dot(flat.T.dot(rotation))

@@ -1,6 +1,7 @@
 """From a problem's optimum to a `Fit`: run the named optimizer if there is one, and go to the user's units."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from gradfit.data.schema import Description
 from gradfit.descent import verdict
 from gradfit.descent.history import History, by_class
 from gradfit.descent.problem import Optimum, Problem
+from gradfit.descent.unfactored import factored
 from gradfit.descent.walk import Walk, walk
 from gradfit.errors import DataError, listing
 from gradfit.maths.doubled import Doubled
@@ -19,6 +21,7 @@ from gradfit.model.outcome import Outcome
 from gradfit.model.predicting import unexplained
 from gradfit.model.result import Fit, Origin
 from gradfit.model.terms import columns_in, term_names
+from gradfit.model.uncertainty import Later, Uncertainty
 
 
 def assemble(problem: Problem, optimum: Optimum, description: Description, options: FitOptions) -> Fit:
@@ -39,8 +42,8 @@ def assemble(problem: Problem, optimum: Optimum, description: Description, optio
     if not np.isfinite(theta).all() and (walked or optimum).status != "diverged":
         raise DataError("In these units a coefficient is too large for float64. Change the columns' units.")
     outcome = _outcome(problem, optimum, walked, description)
-    model = Model(schema, scaled.basis, problem.kept, coefficients, sums.low, sums.high)
-    _add_uncertainty(model, problem, optimum, outcome, float((walked or optimum).loss))
+    later = Later(partial(_uncertainty, problem, optimum, outcome, float((walked or optimum).loss)))
+    model = Model(schema, scaled.basis, problem.kept, coefficients, sums.low, sums.high, later)
     problem.release()
     return Fit(model, by_class(theta.ravel(), len(problem.kept), len(problem.classes)), outcome, options, origin)
 
@@ -74,7 +77,6 @@ def _outcome(problem: Problem, optimum: Optimum, walked: Walk | None, descriptio
         sums.n_rows,
         sums.weight,
         problem.survey.least_weight is not None,
-        len(problem.kept) if optimum.determined is None else len(optimum.determined),
         asked_to_stop=end.reason == "cost rule" or problem.options.stop == "never",
         rows_dropped=description.rows_dropped,
         missing_by_column=description.missing_by_column,
@@ -97,26 +99,29 @@ def _outcome(problem: Problem, optimum: Optimum, walked: Walk | None, descriptio
     return outcome
 
 
-def _add_uncertainty(model: Model, problem: Problem, optimum: Optimum, outcome: Outcome, loss: float) -> None:
+def _uncertainty(problem: Problem, optimum: Optimum, outcome: Outcome, loss: float) -> Uncertainty:
     """As in WLS for squared loss; logistic loss takes weights as counts."""
-    scaled, spare = problem.scaled, outcome.n_rows - outcome.rank
+    optimum = factored(problem, optimum)
+    found = Uncertainty(len(problem.kept if optimum.determined is None else optimum.determined))
+    scaled, spare = problem.scaled, outcome.n_rows - found.rank
     size = 1 / math.sqrt(outcome.weight)
     if not problem.classes and spare > 0:
-        model.degrees_of_freedom = spare
-        model.residual_std = math.sqrt(2 * loss * outcome.weight / spare) * scaled.target_unit
-        size *= model.residual_std * scaled.basis.scale[-1]
+        found.degrees_of_freedom = spare
+        found.residual_std = math.sqrt(2 * loss * outcome.weight / spare) * scaled.target_unit
+        size *= found.residual_std * scaled.basis.scale[-1]
     if outcome.status == "separated":
-        model.why_no_uncertainty = "no finite optimum exists"
+        found.why_no_parts = "no finite optimum exists"
     elif problem.penalised:
-        model.why_no_uncertainty = "a penalty biases the coefficients"
+        found.why_no_parts = "a penalty biases the coefficients"
     elif outcome.status != "converged":
-        model.why_no_uncertainty = "the descent did not reach the optimum"
+        found.why_no_parts = "the descent did not reach the optimum"
     elif not problem.classes and spare <= 0:
-        model.why_no_uncertainty = "there are no more rows than terms"
+        found.why_no_parts = "there are no more rows than terms"
     elif optimum.inverse_root is None:
-        model.why_no_uncertainty = "there are too many terms to keep their covariance"
+        found.why_no_parts = "there are too many terms to keep their covariance"
     elif not optimum.loss_is_measured:
-        model.why_no_uncertainty = "the residuals are too small to measure without reading the rows again"
+        found.why_no_parts = "the residuals are too small to measure without reading the rows again"
     else:
         parts = optimum.inverse_root.T * size
-        model.uncertainty = scaled.push(parts.reshape(len(parts), problem.n_free, len(problem.kept)))
+        found.parts = scaled.push(parts.reshape(len(parts), problem.n_free, len(problem.kept)))
+    return found

@@ -17,6 +17,7 @@ from gradfit.maths.terms import polynomial_terms
 from gradfit.maths.transfer import convert
 from gradfit.maths.types import Array
 from gradfit.model.inference import critical_value
+from gradfit.model.uncertainty import Later, Uncertainty
 
 INTERVALS = ("confidence", "prediction")
 _DENSIFIED_CELLS = 1 << 20
@@ -31,11 +32,11 @@ class Model:
     # The fitted range of each numeric column, then of the target.
     low: Array
     high: Array
-    # Independent parts of the coefficients' error, each one standard deviation long; None if unknown.
-    uncertainty: Array | None = None
-    residual_std: float = float("nan")
-    degrees_of_freedom: int = 0
-    why_no_uncertainty: str = ""
+    later: Later[Uncertainty]
+
+    @property
+    def uncertainty(self) -> Uncertainty:
+        return self.later.value
 
     @property
     def labels(self) -> Array:
@@ -121,19 +122,19 @@ class Model:
             raise OptionError("interval must be 'confidence' or 'prediction', with a level between 0 and 1.")
         if self.is_classifier:
             raise OptionError("A logistic fit has no intervals. Use predict_proba for its uncertainty.")
-        if self.uncertainty is None:
-            raise OptionError(f"This fit has no intervals, because {self.why_no_uncertainty}.")
+        if (uncertainty := self.uncertainty).parts is None:
+            raise OptionError(f"This fit has no intervals, because {uncertainty.why_no_parts}.")
         # In the basis's units, so that the squares stay in range.
-        unit, parts = self.basis.scale[-1], self.uncertainty[:, 0]
+        unit, parts = self.basis.scale[-1], uncertainty.parts[:, 0]
         result = np.empty((3, block.n_rows))
         result[0], reach = values, result[2]
         step = max(1024, (1 << 21) // len(parts))
         for at in range(0, block.n_rows, step):
             errors = self._apply(parts, block[at : at + step])[0]
             np.einsum("ij,ij->j", errors, errors, out=reach[at : at + step])
-        reach += (self.residual_std * unit) ** 2 * (interval == "prediction")
+        reach += (uncertainty.residual_std * unit) ** 2 * (interval == "prediction")
         np.sqrt(reach, out=reach)
-        reach *= critical_value(level, self.degrees_of_freedom) / unit
+        reach *= critical_value(level, uncertainty.degrees_of_freedom) / unit
         np.subtract(values, reach, out=result[1])
         reach += values
         return result.T

@@ -27,7 +27,6 @@ class Outcome:
     n_rows: int
     weight: float
     weighted: bool
-    rank: int
     asked_to_stop: bool = False
     target_is_binary: bool = False
     rss: float = math.nan

@@ -69,7 +69,6 @@ class Fit:
     degree = _Fact[int]()
     degree_scores = _Fact[tuple[DegreeScore, ...]]()
     error = _Fact[float]()
-    rank = _Fact[int]()
     dependent = _Fact[tuple[str, ...]]()
     rss = _Fact[float]()
     tss = _Fact[float]()
@@ -125,30 +124,34 @@ class Fit:
         return 1 - self.outcome.unexplained
 
     @property
+    def rank(self) -> int:
+        return self.model.uncertainty.rank
+
+    @property
     def adjusted_r2(self) -> float:
         spare = self.n_rows - self.rank
         return 1 - (1 - self.r2) * (self.n_rows - self.options.fit_intercept) / spare if spare > 0 else math.nan
 
     @property
     def residual_std(self) -> float:
-        return self.model.residual_std
+        return self.model.uncertainty.residual_std
 
     @property
     def f_statistic(self) -> float:
-        explaining, spare = self.rank - self.options.fit_intercept, self.model.degrees_of_freedom
+        explaining, spare = self.rank - self.options.fit_intercept, self.model.uncertainty.degrees_of_freedom
         share, is_constant = self.outcome.unexplained, self.model.low[-1] == self.model.high[-1] and not self.tss
-        if self.model.uncertainty is None or self.model.is_classifier or not explaining or is_constant:
+        if self.model.uncertainty.parts is None or self.model.is_classifier or not explaining or is_constant:
             return math.nan
         return max(1 - share, 0.0) / explaining / (share / spare) if share else math.inf
 
     @cached_property
     def stderr(self) -> Array:
         model, errors = self.model, np.full(self.theta.shape, np.nan)
-        if model.uncertainty is not None:
+        if model.uncertainty.parts is not None:
             # In units that are powers of two near the basis's own, so that no step on the way overflows.
             basis, by_class = model.basis, errors.reshape(-1, len(model.kept))
             exponents = np.frexp(basis.scale)[1]
-            parts = convert(model.uncertainty, basis, basis.powers_of(0.0, np.ldexp(1.0, exponents)), shift=False)
+            parts = convert(model.uncertainty.parts, basis, basis.powers_of(0.0, np.ldexp(1.0, exponents)), shift=False)
             powers = np.full(basis.size, -exponents[-1])
             powers[: basis.n_polynomial] += [sum(exponents[c] * p for c, p in m) for m in basis.terms.monomials]
             with np.errstate(over="ignore"):
@@ -167,11 +170,11 @@ class Fit:
 
     @cached_property
     def pvalues(self) -> Array:
-        return inference.two_sided_p(self.tvalues, self.model.degrees_of_freedom)
+        return inference.two_sided_p(self.tvalues, self.model.uncertainty.degrees_of_freedom)
 
     def conf_int(self, level: float = 0.95) -> Array:
         """The lower and upper end for each coefficient, along the last axis."""
-        reach = self.stderr * inference.critical_value(level, self.model.degrees_of_freedom)
+        reach = self.stderr * inference.critical_value(level, self.model.uncertainty.degrees_of_freedom)
         return np.stack([self.theta - reach, self.theta + reach], axis=-1)
 
     def predict(self, data: Any, interval: str | None = None, level: float = 0.95, **reading: Any) -> Any:

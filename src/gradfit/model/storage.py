@@ -23,6 +23,7 @@ from gradfit.model.outcome import DegreeScore, Outcome
 from gradfit.model.result import Fit
 from gradfit.model.summary import plain_json
 from gradfit.model.terms import kept_terms
+from gradfit.model.uncertainty import Later, Uncertainty
 
 FORMAT, VERSION = "gradfit model", 1
 
@@ -44,8 +45,16 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
             "center": basis.center,
             "scale": basis.scale,
         },
-        "model": {name: getattr(model, name) for name in _MODEL_FIELDS} | {"uncertainty": _packed(model.uncertainty)},
-        "outcome": asdict(fit.outcome),
+        "model": {
+            "coefficients": model.coefficients,
+            "low": model.low,
+            "high": model.high,
+            "residual_std": model.uncertainty.residual_std,
+            "degrees_of_freedom": model.uncertainty.degrees_of_freedom,
+            "why_no_uncertainty": model.uncertainty.why_no_parts,
+            "uncertainty": _packed(model.uncertainty.parts),
+        },
+        "outcome": asdict(fit.outcome) | {"rank": fit.rank},
         "options": _fields_of(fit.options),
     })  # fmt: skip
     try:
@@ -81,9 +90,6 @@ def load(path: str | os.PathLike[str]) -> Fit:
         raise ModelFileError(f"{name} is damaged ({printable(error)}). Fit and save it again.") from None
 
 
-_MODEL_FIELDS = ("coefficients", "low", "high", "residual_std", "degrees_of_freedom", "why_no_uncertainty")
-
-
 def _fields_of(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in fields(record)}
 
@@ -111,7 +117,14 @@ def _fit_from(document: dict[str, Any]) -> Fit:
         len(schema.positions("sparse")),
     )
     options, saved = FitOptions(**document["options"]), document["model"]
-    coefficients, uncertainty = _array(saved["coefficients"], -1, basis.size), saved["uncertainty"]
+    coefficients, parts = _array(saved["coefficients"], -1, basis.size), saved["uncertainty"]
+    uncertainty = Uncertainty(
+        document["outcome"].pop("rank"),
+        None if parts is None else _unpacked(parts).reshape(-1, *coefficients.shape),
+        _nan_for_null(saved["residual_std"]),
+        saved["degrees_of_freedom"],
+        saved["why_no_uncertainty"],
+    )
     model = Model(
         schema,
         basis,
@@ -119,10 +132,7 @@ def _fit_from(document: dict[str, Any]) -> Fit:
         coefficients,
         _array(saved["low"], n_columns + 1),
         _array(saved["high"], n_columns + 1),
-        None if uncertainty is None else _unpacked(uncertainty).reshape(-1, *coefficients.shape),
-        _nan_for_null(saved["residual_std"]),
-        saved["degrees_of_freedom"],
-        saved["why_no_uncertainty"],
+        Later(lambda: uncertainty),
     )
     facts: dict[str, Any] = {
         name: tuple(v) if isinstance(v, list) else _nan_for_null(v) for name, v in document["outcome"].items()

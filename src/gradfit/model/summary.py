@@ -49,7 +49,7 @@ def coefficient_table(fit: Fit) -> Table:
     if fit.status == "diverged":
         return []
     columns: dict[str, tuple[Any, str]] = {"estimate": (fit.theta, ".6g")}
-    if fit.model.uncertainty is not None:
+    if fit.model.uncertainty.parts is not None:
         ends = fit.conf_int()
         columns["std. error"] = fit.stderr, ".6g"
         columns["z" if fit.model.is_classifier else "t"] = fit.tvalues, ".4g"
@@ -88,7 +88,7 @@ def statistics(fit: Fit) -> list[str]:
     if fit.model.is_classifier:
         return [f"Log loss {fit.log_loss:.6g}, accuracy {fit.accuracy:.4g}"]
     line = f"R² {_share(fit.r2)}" + ("" if fit.options.fit_intercept else " (uncentred, as there is no intercept)")
-    if not (spare := fit.model.degrees_of_freedom):
+    if not (spare := fit.model.uncertainty.degrees_of_freedom):
         return [line]
     lines = [
         f"{line}, adjusted R² {_share(fit.adjusted_r2)}",
@@ -108,15 +108,15 @@ def remarks(fit: Fit) -> list[str]:
     if outcome.missing_by_column:
         rows += f" (missing: {listing((f'{n:,} in {name}' for name, n in outcome.missing_by_column.items()), 20)})"
     lines = [rows, *map(printable, fit.notes)]
-    if outcome.weighted and fit.model.uncertainty is not None:
+    if outcome.weighted and fit.model.uncertainty.parts is not None:
         meaning = "counts of rows" if fit.model.is_classifier else "inverse variances, as in WLS"
         lines.append(f"The standard errors take the weights as {meaning}.")
     if penalties := [f"{name} = {value:g}" for name, value in (("l1", options.l1), ("l2", options.l2)) if value]:
         lines.append(f"Penalty: {listing(penalties)}.")
     if fit.dependent:
         lines.append(dependence_note(fit.dependent))
-    if fit.model.uncertainty is None and fit.status != "diverged":
-        lines.append(f"No standard errors or p-values, because {fit.model.why_no_uncertainty}.")
+    if fit.model.uncertainty.parts is None and fit.status != "diverged":
+        lines.append(f"No standard errors or p-values, because {fit.model.uncertainty.why_no_parts}.")
     return lines
 
 

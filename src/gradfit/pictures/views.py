@@ -66,7 +66,7 @@ class Curve(View):
         return [Mark("line", self.x, values[0], label="fit")]
 
     def bands(self) -> list[Mark]:
-        if self.fit.model.uncertainty is None:
+        if self.fit.model.uncertainty.parts is None:
             return []
         bands = []
         for interval, opacity in (("prediction", 0.09), ("confidence", 0.25)):
