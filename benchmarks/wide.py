@@ -31,11 +31,13 @@ def races():
         yield f"lasso, {name}", partial(text_lasso, *size)
         yield f"2 classes, l2, {name}", partial(text_classes, *size)
     yield "no penalty, texts, 10k x 3,000", partial(text_least_squares, 10**4, 3000)
+    yield "ridge, texts, 100k x 3,000", partial(text_ridge, 10**5, 3000)
     for n_rows, levels in [
         (10**4, (20, 30, 5)),
         (10**6, (20, 30, 5)),
         (10**5, (300, 100, 7)),
         (10**5, (900, 500, 100)),
+        (10**6, (2000, 900, 100)),
     ]:
         yield f"no penalty, one-hot, {shape(n_rows, sum(levels))}", partial(one_hot_least_squares, n_rows, levels)
     yield "2 classes, l1, texts, 10k x 30k", partial(l1_classes, (10**4, 30_000))

@@ -7,7 +7,7 @@ import numpy as np
 from gradfit.data.block import Block, Coded
 from gradfit.descent.passes import SMALL_CELLS
 from gradfit.descent.settings import Options
-from gradfit.maths.sums import MANY_TERMS, are_few, outnumber
+from gradfit.maths.sums import MANY_TERMS, are_few, are_mostly_zeros, outnumber
 from gradfit.maths.terms import MAX_TERMS
 
 type When = Literal["now", "if the descent asks", "from a copy"]
@@ -27,6 +27,6 @@ def when_to_multiply(block: Block, n_terms: int, options: Options) -> When:
     is_screened = options.l1 and options.optimizer == "auto" and not is_sparse
     if outnumber(n_terms, 0 if is_screened else n_rows):
         return "if the descent asks"
-    is_far_smaller = is_sparse and 2 * MANY_TERMS < n_terms <= MAX_TERMS and 4 * block.n_cells < n_terms**2
+    may_copy = is_sparse and n_terms <= MAX_TERMS and are_mostly_zeros(n_rows, block.n_cells, n_terms)
     is_least_squares = options.optimizer == "auto" and not isinstance(block.target, Coded)
-    return "from a copy" if is_far_smaller and (is_penalised or is_least_squares) else "now"
+    return "from a copy" if may_copy and (is_penalised or is_least_squares) else "now"

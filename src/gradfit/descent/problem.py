@@ -17,7 +17,7 @@ from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates, standardized
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.penalty import Penalty
-from gradfit.maths.sums import MANY_TERMS, FewRowSums, PutOffSums, Sums, outnumber
+from gradfit.maths.sums import FewRowSums, PutOffSums, Sums, are_mostly_zeros, outnumber
 from gradfit.maths.terms import MAX_TERMS
 from gradfit.maths.types import Array
 
@@ -105,8 +105,7 @@ class Problem:
 
     @property
     def is_mostly_zeros(self) -> bool:
-        """Whether the terms are many, and the rows hold fewer values than their products would."""
-        return 2 * MANY_TERMS < len(self.kept) <= self.sums.n_rows and self.n_cells < len(self.kept) ** 2
+        return len(self.kept) <= self.sums.n_rows and are_mostly_zeros(self.sums.n_rows, self.n_cells, len(self.kept))
 
     @property
     def may_stay_unfactored(self) -> bool:

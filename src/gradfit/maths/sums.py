@@ -62,6 +62,12 @@ def outnumber(n_terms: int, n_rows: int) -> bool:
     return n_terms > max(n_rows, 1000)
 
 
+def are_mostly_zeros(n_rows: int, n_cells: float, n_terms: int) -> bool:
+    """Whether the terms are many, and the rows take less room and time than solving with their products would."""
+    work = n_cells + 4 * n_rows  # each row costs a pass as much as a few cells do
+    return n_terms > 2 * MANY_TERMS and work < 2 * n_terms**2
+
+
 def are_few(n_rows: int, n_terms: int) -> bool:
     """Whether these rows are smaller than their products, and quicker to solve with."""
     return n_rows <= _MOST_FEW_ROWS and max(n_rows, _LEAST_TERMS_OF_FEW_ROWS) < n_terms <= _MOST_FEW_CELLS / n_rows
@@ -177,7 +183,7 @@ class TriangleSums(_LazySums):
 
 
 class PutOffSums(_LazySums):
-    """Keeps a way to take the products, from a copy of sparse rows that is smaller than they would be."""
+    """Keeps a way to take the products, from a copy of sparse rows that `are_mostly_zeros`."""
 
     def __init__(self, sums: Sums, whole: Callable[[], Sums]) -> None:
         self.basis, self.n_rows, self.low, self.high = sums.basis, sums.n_rows, sums.low, sums.high
