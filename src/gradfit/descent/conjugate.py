@@ -96,14 +96,16 @@ class ProductCurvature:
 
     def flat_part(self, vector: Array) -> Array | None:
         """What of the vector lies where the curvature is 0, with 0 for what rounding left. None if unsure."""
+        slope = self.times(vector)
+        usual = min(_ratio(norm(slope), norm(vector)), 1.0)  # logistic loss is flatter than squared loss throughout
         for accuracy in (_LEAST_FLAT_PART / 10, 0.0):  # the first round is enough to show that nothing does
-            slope = self.times(vector)
-            rounding = 1e-14 * max(self._steepest, 10.0) * norm(vector)
+            rounding = 1e-14 * max(self._steepest, 10 * usual) * norm(vector)
             vector = vector + self.solve(slope, accuracy, share=rounding / max(norm(slope), rounding, 1e-300))
             self.ceiling = self.flattest or self.ceiling  # a later slope may have no part in the flattest direction
             if norm(vector) < _LEAST_FLAT_PART:
                 return 0.0 * vector
-        if norm(self.times(vector)) > 100 * rounding:
+            slope = self.times(vector)
+        if norm(slope) > 100 * rounding:
             return None
         return np.where(abs(vector) > max(_LEAST_FLAT_PART / 1000, 10 * min(self.left, 1e-3)), vector, 0.0)
 

@@ -28,5 +28,4 @@ def when_to_multiply(block: Block, n_terms: int, options: Options) -> When:
     if outnumber(n_terms, 0 if is_screened else n_rows):
         return "if the descent asks"
     may_copy = is_sparse and n_terms <= MAX_TERMS and are_mostly_zeros(n_rows, block.n_cells, n_terms)
-    is_least_squares = options.optimizer == "auto" and not isinstance(block.target, Coded)
-    return "from a copy" if may_copy and (is_penalised or is_least_squares) else "now"
+    return "from a copy" if may_copy and (is_penalised or options.optimizer == "auto") else "now"

@@ -35,7 +35,7 @@ def solve(problem: Problem) -> Optimum:
             raise DataError("Every column is 0 and there is no intercept, so there is nothing to fit. Fit one.")
         if whitening.determined is None and whitening.flatness < _CORRELATED:
             whitening = None
-    descent = _Descent(problem, whitening)
+    descent = Descent(problem, whitening)
     objective = descent.objective
     optimum = arrive(problem, descent.newton, descent.start(), 200, descent.step, descent.error)
     optimum.loss, optimum.wrong = objective.loss, objective.wrong
@@ -53,7 +53,7 @@ def solve(problem: Problem) -> Optimum:
     return optimum if whitening is None else _unwhitened(optimum, whitening, problem.n_free)
 
 
-class _Descent:
+class Descent:
     """Newton's steps, which end if the classes split, and claim an optimum only once it must exist."""
 
     def __init__(self, problem: Problem, whitening: Whitening | None) -> None:

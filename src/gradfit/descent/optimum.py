@@ -20,11 +20,13 @@ from gradfit.maths.types import Array, norm
 def find_optimum(problem: Problem) -> Optimum:
     if is_worth_screening(problem):
         return solve_screened(problem, find_optimum)
+    if unfactored := solve_unfactored(problem):
+        return unfactored
     if problem.classes:
         return logistic.solve(problem)
     penalty = problem.firm_penalty()
     if penalty is None and (problem.has_few_rows or not problem.is_wide or problem.rows is None):
-        return solve_unfactored(problem) or least_squares.solve(problem)
+        return least_squares.solve(problem)
     budget = 0 if problem.rows is None else product_budget(problem, penalty)
     if penalty is None or budget:
         return _by_products(problem, penalty, budget)

@@ -263,7 +263,7 @@ class Optimum:
     inverse_root: Array | None = None
     # The directions that the rows determine (orthonormal, one a row), where that is not all of them.
     determined: Array | None = None
-    is_unfactored: bool = False  # whether those two have yet to be worked out
+    is_unfactored: bool = False  # whether those two and the Hessian have yet to be worked out
     dependent: Array | None = None  # which terms take part in a dependence
     hessian: Array | None = None
     wrong: float = 0.0

@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -135,7 +135,7 @@ class Surveyor:
             sums = _finite(passes.sums(block, better, with_gram))
         elif basis.is_curved:
             sums = sums.on(better)
-        return PutOffSums(sums, partial(passes.sums, deepcopy(block), sums.basis)) if when == "from a copy" else sums
+        return PutOffSums(sums, deepcopy(block), passes.sums) if when == "from a copy" else sums
 
     def _to_guess_from(self, block: Block, sample: Block | None) -> Block:
         """Powers need the range, for which more rows must be seen than for the centre."""

@@ -1,57 +1,107 @@
-"""Least squares on many sparse columns, with the matrix left until the rank or a standard error is wanted."""
+"""Unpenalised fits of many sparse columns, with the matrix left until the rank or a standard error is wanted."""
 
 from copy import copy
 
-import numpy as np
-
-from gradfit.descent import rereading
+from gradfit.data.arrays import ArraySource, array_schema
+from gradfit.descent import least_squares, logistic, rereading
 from gradfit.descent.budget import product_budget
 from gradfit.descent.conjugate import ProductCurvature
 from gradfit.descent.dependence import probe_for
-from gradfit.descent.least_squares import TOL, is_tight
 from gradfit.descent.newton import Newton, arrive
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.whitening import whiten
+from gradfit.maths.sums import PutOffSums
 from gradfit.maths.types import Array, norm
 
 # A direction counts as plainly real above this curvature, and as plainly flat below this spread of the rows.
 _REAL_CURVATURE, _FLAT_SPREAD = 1e-5, 3e-13
 
 
+class _NeedsMatrixError(Exception):
+    """The products have cost as much as a matrix, or have met a direction that is neither flat nor far from it."""
+
+
 def solve_unfactored(problem: Problem) -> Optimum | None:
     """By conjugate gradients. None where a matrix would be quicker, or the answer needs its digits."""
-    if not (problem.may_stay_unfactored and (budget := product_budget(problem, None))):
+    if problem.penalised or not (problem.may_stay_unfactored and (budget := product_budget(problem, None))):
         return None
-    objective, start = RowCost(problem, problem.scaled, None), problem.start(problem.scaled)
-    objective.products_left = budget
-    objective(start)
-    curvature = objective.curvature()
-    assert isinstance(curvature, ProductCurvature)
-    if (dependent := _plainly_dependent(problem, curvature)) is None:
+    try:
+        optimum, dependent = _logistic(problem) if problem.classes else _least_squares(problem, budget)
+    except _NeedsMatrixError:
         return None
-    optimum = arrive(problem, Newton(problem, objective, problem.tol(TOL)), start, 3)
-    if optimum.status != "converged" or is_tight(objective.loss, norm(optimum.theta)):
-        return None
-    optimum.loss, optimum.dependent = objective.loss, dependent if dependent.any() else None
-    optimum.is_unfactored = True
+    optimum.dependent, optimum.is_unfactored = dependent if dependent.any() else None, True
     return optimum
 
 
-def _plainly_dependent(problem: Problem, curvature: ProductCurvature) -> Array | None:
-    """Which terms are dependent. None unless every direction is either flat or far from it."""
-    flat = curvature.flat_part(probe_for(problem).ravel())
-    if flat is None or curvature.is_spent or curvature.flattest < _REAL_CURVATURE:
-        return None
-    if flat.any() and rereading.spreads_along(problem, flat[:, None] / norm(flat))[0] > _FLAT_SPREAD:
-        return None
-    return np.logical_or(flat, problem.scaled.factor == 0)  # type: ignore[no-any-return]
+def _least_squares(problem: Problem, budget: float) -> tuple[Optimum, Array]:
+    objective, start = RowCost(problem, problem.scaled, None), problem.start(problem.scaled)
+    objective.products_left = budget
+    objective(start)
+    dependent = _plainly_dependent(objective)
+    optimum = arrive(problem, Newton(problem, objective, problem.tol(least_squares.TOL)), start, 3)
+    if optimum.status != "converged" or least_squares.is_tight(objective.loss, norm(optimum.theta)):
+        raise _NeedsMatrixError
+    optimum.loss = objective.loss
+    return optimum, dependent
+
+
+def _logistic(problem: Problem) -> tuple[Optimum, Array]:
+    """The search comes where the descent ends, since a direction that splits the classes is all but flat only there."""
+    descent = logistic.Descent(problem, None)
+    objective, newton = descent.objective, descent.newton
+    dependent: Array | None = None
+
+    def step(number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
+        newton.full_step(theta, gradient)
+        _plain_curvature(objective)
+        return newton(number, theta, cost, gradient)
+
+    def error(theta: Array, gradient: Array) -> float:
+        nonlocal dependent
+        if dependent is None and descent.error(theta, gradient) < newton.tol:
+            dependent = _plainly_dependent(objective)
+        return descent.error(theta, gradient)
+
+    optimum = arrive(problem, newton, descent.start(), 20, step, error)
+    if dependent is None or optimum.status != "converged":
+        raise _NeedsMatrixError
+    _plain_curvature(objective)
+    optimum.loss, optimum.wrong = objective.loss, objective.wrong
+    return optimum, dependent
+
+
+def _plain_curvature(objective: RowCost) -> ProductCurvature:
+    curvature = objective.curvature()
+    if not isinstance(curvature, ProductCurvature) or curvature.is_spent or 0 < curvature.flattest < _REAL_CURVATURE:
+        raise _NeedsMatrixError
+    return curvature
+
+
+def _plainly_dependent(objective: RowCost) -> Array:
+    """Which terms are dependent, if every direction is either flat or far from it."""
+    problem = objective.problem
+    flat = _plain_curvature(objective).flat_part(probe_for(problem).ravel())
+    if flat is None or not _plain_curvature(objective).flattest:
+        raise _NeedsMatrixError
+    by_class = flat.reshape(problem.n_free, -1)
+    if flat.any() and norm(rereading.spreads_along(problem, by_class.T / norm(flat))) > _FLAT_SPREAD:
+        raise _NeedsMatrixError
+    return by_class.any(axis=0) | (problem.scaled.factor == 0)  # type: ignore[no-any-return]
 
 
 def factored(problem: Problem, optimum: Optimum) -> Optimum:
-    """The optimum, now with its `inverse_root` and `determined` if they were put off."""
-    if optimum.is_unfactored:
-        whitening = whiten(copy(problem), is_plain=True)  # a copy, so that the fit does not keep the matrix
+    """The optimum, now with its matrices if they were put off. Copies of the problem keep the fit free of others."""
+    if not optimum.is_unfactored:
+        return optimum
+    if problem.classes:
+        assert isinstance(problem.sums, PutOffSums)
+        again = problem.for_auto()
+        again.rows, again.warm = ArraySource(problem.sums.rows, array_schema(0, True)), optimum.theta
+        found = logistic.solve(again)
+        optimum.inverse_root, optimum.determined, optimum.hessian = found.inverse_root, found.determined, found.hessian
+    else:
+        whitening = whiten(copy(problem), is_plain=True)
         optimum.inverse_root, optimum.determined = whitening.rotation, whitening.determined
-        optimum.is_unfactored = False
+    optimum.is_unfactored = False
     return optimum

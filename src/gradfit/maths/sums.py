@@ -182,16 +182,16 @@ class TriangleSums(_LazySums):
         return matrix
 
 
-class PutOffSums(_LazySums):
-    """Keeps a way to take the products, from a copy of sparse rows that `are_mostly_zeros`."""
+class PutOffSums[Rows](_LazySums):
+    """Keeps a copy of sparse rows that `are_mostly_zeros`, and a way to take their products."""
 
-    def __init__(self, sums: Sums, whole: Callable[[], Sums]) -> None:
+    def __init__(self, sums: Sums, rows: Rows, summed: Callable[[Rows, Basis], Sums]) -> None:
         self.basis, self.n_rows, self.low, self.high = sums.basis, sums.n_rows, sums.low, sums.high
-        self.linear, self.squares, self._whole = sums.linear, sums.squares, whole
+        self.linear, self.squares, self.rows, self._summed = sums.linear, sums.squares, rows, summed
 
     @cached_property
     def gram(self) -> Array | None:  # type: ignore[override]
-        return self._whole().gram
+        return self._summed(self.rows, self.basis).gram
 
     @property
     def lacks_gram(self) -> bool:
