@@ -7,6 +7,7 @@ import threading
 import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 
 import joblib
 import numpy as np
@@ -103,3 +104,12 @@ def test_threads_may_make_the_first_calls_at_once():
     """Each then imports what it needs while the others do."""
     ran = subprocess.run([sys.executable, "-c", FIRST_CALLS], capture_output=True, text=True, check=True, timeout=120)
     np.testing.assert_allclose(json.loads(ran.stdout), [[1, 2]] * 8, atol=1e-8)
+
+
+@pytest.mark.parametrize("library", ["scipy.sparse", "pandas"])
+def test_a_library_that_another_thread_is_still_loading_is_left_alone(library, monkeypatch):
+    x = np.arange(9.0)
+    monkeypatch.setitem(sys.modules, library, ModuleType(library))
+    np.testing.assert_allclose(
+        [gradfit.fit(x, 1 + 2 * x).theta, gradfit.fit({"x": x, "y": 1 + 2 * x}).theta], [[1, 2]] * 2
+    )

@@ -113,8 +113,9 @@ def _sparse_block(X: Any) -> Block:
 
 
 def is_sparse_matrix(data: Any) -> bool:
-    sparse = sys.modules.get("scipy.sparse")  # whoever holds such a matrix has loaded SciPy
-    return sparse is not None and bool(sparse.issparse(data))
+    # Whoever holds such a matrix has loaded SciPy. Otherwise another thread may be halfway through doing so.
+    issparse = getattr(sys.modules.get("scipy.sparse"), "issparse", None)
+    return issparse is not None and bool(issparse(data))
 
 
 def densified(block: Block) -> Block:

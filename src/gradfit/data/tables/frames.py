@@ -26,8 +26,8 @@ _COPIED_ROWS, _COPIED_CELLS = 12_000, 1 << 22
 
 
 def frame_table(data: Any) -> FrameTable:
-    pandas = sys.modules.get("pandas")
-    if pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series):
+    pandas = sys.modules.get("pandas")  # which another thread may be halfway through loading
+    if any(isinstance(data, getattr(pandas, kind, ())) for kind in ("DataFrame", "Series")):
         return PandasTable(data.to_frame() if data.ndim == 1 else data)
     return PolarsTable(_as_polars(data))
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+# Numba would load a submodule of this first, which can deadlock with a thread that loads the package.
+import scipy.linalg  # noqa: F401
 from numba import njit
 from numba.extending import register_jitable
 
