@@ -40,6 +40,8 @@ def races():
         (10**6, (2000, 900, 100)),
     ]:
         yield f"no penalty, one-hot, {shape(n_rows, sum(levels))}", partial(one_hot_least_squares, n_rows, levels)
+    for n_rows, levels in [(30_000, (900, 500, 100)), (10**5, (900, 500, 100)), (10**6, (1500, 500, 100))]:
+        yield f"2 classes, no penalty, one-hot, {shape(n_rows, sum(levels))}", partial(one_hot_classes, n_rows, levels)
     yield "2 classes, l1, texts, 10k x 30k", partial(l1_classes, (10**4, 30_000))
     yield "5 stochastic epochs, texts, 10k x 30k", partial(text_epochs, 10**4, 30_000)
     yield "predict_proba, 2 classes, texts, 10k x 30k", partial(probabilities, (10**4, 30_000))
@@ -94,18 +96,31 @@ def text_least_squares(n_rows, n_columns):
 
 
 def one_hot_least_squares(n_rows, levels):
-    """The columns are dependent, so it is the fitted values that are compared."""
     X, y = simulated.one_hot(n_rows, levels)
+    peer = {"LinearRegression": lambda tol: LinearRegression(tol=tol).fit(X, y)}
+    return _by_fitted_values(gradfit.GDRegressor(), peer, lambda model: model.predict(X), X, y)
 
-    def scikit(tol):
-        return LinearRegression(tol=tol).fit(X, y)
+
+def one_hot_classes(n_rows, levels):
+    """With few rows to a level, some level holds one class alone, and no finite optimum exists."""
+    X = simulated.one_hot(n_rows, levels)[0]
+    y = simulated.labels(X)
+
+    def scikit(solver):
+        return lambda tol: LogisticRegression(alpha=0, solver=solver, tol=tol, max_iter=1000).fit(X, y)
+
+    fits = {f"LogisticRegression, {solver}": scikit(solver) for solver in ("newton-cg", "lbfgs")}
+    return _by_fitted_values(gradfit.GDClassifier(), fits, lambda model: model.predict_proba(X), X, y)
+
+
+def _by_fitted_values(ours, fits, fitted, X, y):
+    """One-hot columns are dependent, so their coefficients cannot be compared. The first peer sets the answer."""
 
     def error(model):
-        return difference(model.predict(X))
+        return difference(fitted(model))
 
-    difference, ours = simulated.difference_from(scikit(1e-14).predict(X)), gradfit.GDRegressor()
-    others = peers.loosest({"LinearRegression": scikit}, error, _TOLERANCES)
-    return Race(lambda: ours.fit(X, y), others, 2 if n_rows >= 10**6 else 1, error)
+    difference = simulated.difference_from(fitted(next(iter(fits.values()))(1e-14)))
+    return Race(lambda: ours.fit(X, y), peers.loosest(fits, error, _TOLERANCES), 2 if len(y) >= 10**6 else 1, error)
 
 
 def _iterative(X, y, options, name, scikit):

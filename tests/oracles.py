@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import contextmanager
+from decimal import Decimal, localcontext
 from fractions import Fraction
 
 import numpy as np
@@ -24,7 +25,15 @@ def exact_fit(X, y, degree=1, weights=None, intercept=True):
         np.array([Fraction(v) for v in np.asarray(y).tolist()]),
     )
     weights = np.array([Fraction(w) for w in (np.ones(len(y)) if weights is None else np.asarray(weights)).tolist()])
-    system = (design.T * weights) @ np.column_stack([design, target])
+    theta = eliminate((design.T * weights) @ np.column_stack([design, target]))
+    if theta is None:
+        return None
+    fitted = design @ theta
+    return theta.astype(float), fitted.astype(float), float(weights @ (fitted - target) ** 2)
+
+
+def eliminate(system):
+    """Solves symmetric equations whose right side is the last column. None if singular."""
     for pivot in range(len(system)):
         if system[pivot, pivot] == 0:
             return None
@@ -32,8 +41,23 @@ def exact_fit(X, y, degree=1, weights=None, intercept=True):
         for row in range(len(system)):
             if row != pivot:
                 system[row] -= system[row, pivot] * system[pivot]
-    fitted = design @ system[:, -1]
-    return system[:, -1].astype(float), fitted.astype(float), float(weights @ (fitted - target) ** 2)
+    return system[:, -1]
+
+
+def long_logistic(X, y, start, degree=1, l2=0.0):
+    """Newton's steps in 70 digits, with `l2` on the raw coefficients."""
+    with localcontext(prec=70):
+        as_decimal = np.frompyfunc(lambda value: Decimal(value.numerator) / value.denominator, 1, 1)
+        design, theta = as_decimal(exact_design(X, degree)), np.array([Decimal(value) for value in start])
+        ridge = np.diag([Decimal(l2) * len(y) * (term > 0) for term in range(len(theta))])
+        for _ in range(30):
+            shares = 1 / (1 + np.exp(np.minimum(-design @ theta, Decimal(1000))))
+            slope = design.T @ (shares - y.astype(int).astype(object)) + ridge @ theta
+            step = eliminate(np.column_stack([(design.T * shares * (1 - shares)) @ design + ridge, slope]))
+            theta -= step
+            if abs(step).max() < abs(theta).max() / 10**20:
+                return theta.astype(float)
+    raise AssertionError("There is no optimum near the start.")
 
 
 def digits(found, true):

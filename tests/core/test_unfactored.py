@@ -1,4 +1,4 @@
-"""Least squares on many sparse columns, whose rank and standard errors are worked out only when asked for."""
+"""Unpenalised fits of many sparse columns, whose rank and standard errors are worked out only when asked for."""
 
 import gc
 import pickle
@@ -8,6 +8,7 @@ import weakref
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from oracles import quiet_fit
 from scipy import sparse
 
 import gradfit
@@ -114,3 +115,48 @@ def test_more_rows_may_follow():
     assert model.result_.origin.optimum.is_unfactored
     model.partial_fit(X[2500:], y[2500:])
     np.testing.assert_allclose(model.result_.theta, np.linalg.lstsq(sm.add_constant(X.toarray()), y)[0], atol=1e-9)
+
+
+def labelled(n_classes, one_hot=False):
+    rng, n_rows = np.random.default_rng(2), 12_000
+    X = sparse.random_array((n_rows, 610), density=0.006, rng=rng, format="csr")
+    if one_hot:
+        X = sparse.hstack([X, sparse.eye_array(5, format="csr")[np.arange(n_rows) % 5]], format="csr")
+    scores = X @ rng.normal(size=(X.shape[1], n_classes)) / 10
+    return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+@pytest.mark.parametrize("one_hot", [False, True])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_logistic_loss_is_level_at_the_answer_and_has_the_standard_errors_of_its_curvature(n_classes, one_hot):
+    X, y = labelled(n_classes, one_hot)
+    fit = gradfit.fit(X, y, loss="logistic")
+    assert fit.origin.optimum.is_unfactored
+    assert (fit.status, fit.dependent) == ("converged", tuple(fit.terms[611:]))
+    design = sparse.hstack([np.ones((len(y), 1)), X[:, : 614 if one_hot else 610]], format="csr")
+    shares = fit.predict_proba(X)[:, 1:].T
+    couplings = np.eye(len(shares))[..., None] * shares - shares[:, None] * shares
+    covariance = np.linalg.inv(np.block([[((design.T * c) @ design).toarray() for c in row] for row in couplings]))
+    slope = ((shares - (y == np.arange(1, n_classes)[:, None])) @ design).ravel()
+    assert abs(covariance @ slope).max() < 1e-6
+    X.data[:] = 0.0  # the fit has a copy
+    expected = np.sqrt(covariance.diagonal()).reshape(len(shares), -1)
+    np.testing.assert_allclose(np.atleast_2d(fit.stderr)[-len(shares) :, 1:611], expected[:, 1:611], rtol=1e-6)
+    assert fit.rank == design.shape[1]
+
+
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_a_split_among_many_sparse_columns_is_found(is_alone):
+    X, y = labelled(2)
+    marked = sparse.csr_array(1.0 * np.isin(np.arange(len(y)), np.flatnonzero(y)[:2])[:, None])
+    X.data = np.ceil(4 * X.data)
+    fit = quiet_fit(sparse.hstack([X, marked if is_alone else marked + X[:, [0]]], format="csr"), y, loss="logistic")
+    assert fit.status == "separated"
+    assert ("by x611," if is_alone else "by x1 and x611,") in fit.diagnosis
+
+
+def test_a_pickled_logistic_fit_keeps_its_standard_errors_and_no_row():
+    X, y = labelled(2)
+    pickled = pickle.dumps(gradfit.fit(X, y, loss="logistic"))
+    assert X.data[10:12].tobytes() not in pickled
+    np.testing.assert_array_equal(pickle.loads(pickled).stderr, gradfit.fit(X, y, loss="logistic").stderr)

@@ -132,8 +132,8 @@ class Refinement:
         assert problem.rows is not None
         weight, unit = problem.sums.weight, scaled.target_spread
         if self.n_slices > 1:
-            squares, slopes = residuals.exact_totals(problem.rows, problem.sums, coefficients, self.n_slices)
-            cost, gradient = squares / 2 / unit**2, scaled.pull(slopes) / unit
+            squares, slopes = residuals.exact_totals(problem, coefficients[None], self.n_slices)
+            cost, gradient = squares / 2 / unit**2, scaled.pull(slopes[0]) / unit
         else:
             totals = problem.rows.reduce(partial(passes.totals, Question(scaled, (), theta[None])), add)
             cost, gradient = totals.cost, totals.gradient[0]

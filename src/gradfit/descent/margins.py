@@ -5,7 +5,7 @@ import math
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.problem import Problem
 from gradfit.descent.whitening import SUM_ROUNDING, Whitening
-from gradfit.maths.types import norm
+from gradfit.maths.types import EPSILON, norm
 
 # From this many cells of design, a pass is worth more than the 7th and 8th digits of the standard errors.
 _DEAR_CELLS = 1 << 23
@@ -44,6 +44,22 @@ class Margins:
         bending = 4 * self._longest_row * length * math.sqrt(curvature.flatness * curvature.steepest)
         rounding = SUM_ROUNDING * math.sqrt(len(curvature.matrix)) * curvature.flatness * self._stretch
         return ((bending + _SINGLE_ERROR * in_single) * length + rounding) * self._stretch
+
+    def moved_by_rounding(self, curvature: MatrixCurvature, loss: float, harmless: float) -> float:
+        """How far the slope's rounding may shift the optimum, in scaled units; only a bound, if that is `harmless`.
+
+        The residuals' mean square is under the loss, and their roundings mostly cancel. If those could undo the proof
+        that an optimum exists, the shift has no bound.
+        """
+        noise = 2 * EPSILON * math.sqrt(loss / self.problem.sums.n_rows)
+        flatness = curvature.real_flatness if self.problem.penalised else curvature.flatness
+        if noise * self._stretch * flatness > self.proof:
+            return math.inf
+        bound = noise * self._stretch**2 * flatness
+        if bound < harmless or self.whitening is None:
+            return bound
+        by_class = curvature.inverse_root.reshape(self.problem.n_free, -1, len(curvature.matrix))
+        return min(bound, noise * norm((self.whitening.rotation @ by_class).ravel()) ** 2)
 
     def allow_single(self, guess: MatrixCurvature) -> bool:
         """Whether a curvature like this may be measured in float32: it must fit its range, and magnify no rounding."""

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from gradfit.data.block import Block
+from gradfit.maths import losses
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums, gram_of
 from gradfit.maths.types import Array
@@ -126,6 +127,16 @@ def line_scores(block: Block, basis: Basis, coefficients: Array) -> Array:
 def class_scores(scores: Array, n_classes: int) -> Array:
     """With a row of zeros for the reference class, if there is one."""
     return scores if len(scores) == n_classes else np.concatenate([np.zeros((1, scores.shape[1])), scores])
+
+
+def softmax(scores: Array, is_label: Array, n_free: int) -> tuple[Array, Array, Array]:
+    """Each row's loss, every class's share of it, and the loss's slope in the last `n_free` classes' scores."""
+    top = scores.max(axis=0)
+    odds = losses.odds(scores, top)
+    all_odds = odds.sum(axis=0)
+    shares = odds / all_odds
+    slopes = losses.class_slope(is_label[-n_free:], shares[-n_free:], (shares - is_label * shares).sum(axis=0))
+    return losses.log_loss((is_label * scores).sum(axis=0), top, all_odds), shares, slopes
 
 
 def likeliest(scores: Array) -> Array:

@@ -5,6 +5,7 @@ and some row's gains. The rows are read for this only once the descent gives cau
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,9 +24,9 @@ _FLAT = 1e-12
 _WIDE_FLAT = 1e-7
 
 
-def find_split(objective: RowCost, theta: Array, step: Array | None) -> Array | None:
+def find_split(objective: RowCost, theta: Array, step: Array | None, flat_below: float = _FLAT) -> Array | None:
     """Coefficients in the basis that split the classes, if the descent so far points at any."""
-    for direction in _candidates(objective, theta, step):
+    for direction in _candidates(objective, theta, step, flat_below):
         measure = partial(_margins, objective.coordinates.basis, objective.classes, direction)
         worst, best = objective.reader.rows.reduce(measure, _greater)
         rounding = 8 * EPSILON * np.abs(direction).sum()
@@ -34,7 +35,7 @@ def find_split(objective: RowCost, theta: Array, step: Array | None) -> Array | 
     return None
 
 
-def _candidates(objective: RowCost, theta: Array, step: Array | None) -> Iterator[Array]:
+def _candidates(objective: RowCost, theta: Array, step: Array | None, flat_below: float) -> Iterator[Array]:
     def in_basis(walked: Array) -> Array:
         return objective.coordinates.push(walked.reshape(objective.n_free, -1))
 
@@ -44,8 +45,8 @@ def _candidates(objective: RowCost, theta: Array, step: Array | None) -> Iterato
         return
     curvature = objective.curvature()
     if isinstance(curvature, MatrixCurvature):
-        if curvature.flatness > 1 / _FLAT and (values := curvature.eigen[0])[0] < _FLAT:
-            flat = curvature.eigen[1][:, values < 1e3 * _FLAT]
+        if curvature.flatness > 1 / flat_below and (values := curvature.eigen[0])[0] < flat_below:
+            flat = curvature.eigen[1][:, values < 1e3 * max(values[0], _FLAT)]
             yield in_basis(flat @ (theta @ flat))
             yield in_basis(step)
     elif curvature.flattest < _WIDE_FLAT:
@@ -93,10 +94,28 @@ def lone_splitters(problem: Problem) -> tuple[int, ...]:
 def _class_ends(basis: Basis, classes: tuple[Any, ...], block: Block) -> Array:
     """Each term's greatest value in each class, and minus its least."""
     ends = np.full((2, len(classes), basis.size), -np.inf)
-    for piece in plain.pieces(block, basis):
+    powers = replace(basis, levels=(), n_sparse=0)
+    for piece in plain.pieces(replace(block, categories=(), sparse=None), powers):
         assert isinstance(piece.target, Coded)
-        terms, labels = plain.design(piece, basis)[:-1], piece.target.on(classes)
+        terms, labels = plain.design(piece, powers)[:-1], piece.target.on(classes)
         for k in np.unique(labels):
-            own = terms[:, labels == k]
-            ends[:, k] = np.maximum(ends[:, k], [own.max(axis=1), -own.min(axis=1)])
+            own, known = terms[:, labels == k], ends[:, k, : powers.size]
+            np.maximum(known, [own.max(axis=1), -own.min(axis=1)], out=known)
+    if basis.size > powers.size:
+        assert isinstance(block.target, Coded)
+        labels = block.target.on(classes)
+        for k in np.unique(labels):
+            ends[:, k, powers.size :] = _indicator_ends(basis, block, np.flatnonzero(labels == k))
     return ends
+
+
+def _indicator_ends(basis: Basis, block: Block, rows: Array) -> Array:
+    """The same for levels and sparse columns among these rows, with no design built."""
+    parts = []
+    for category, levels in zip(block.categories, basis.levels, strict=True):
+        counts = np.bincount(category.on(levels)[rows], minlength=len(levels))
+        parts.append([counts > 0, -1.0 * (counts == len(rows))])
+    if block.sparse is not None:
+        own = block.sparse[rows].astype(np.float64).tocsc()
+        parts.append([own.max(axis=0).toarray().ravel(), -own.min(axis=0).toarray().ravel()])
+    return np.concatenate(parts, axis=1)

@@ -88,13 +88,8 @@ class Walked:
         return losses.log_loss(0.0, top, all_odds), (self._shares[1] * self.target)[None], (scores > 0) != self.labels
 
     def _softmax(self, theta: Array) -> tuple[Array, Array, Array]:
-        is_label, scores, n_free = self.target, plain.class_scores(self.scores(theta), len(self.target)), len(theta)
-        top = scores.max(axis=0)
-        odds = losses.odds(scores, top)
-        all_odds = odds.sum(axis=0)
-        self._shares = shares = odds / all_odds
-        slopes = losses.class_slope(is_label[-n_free:], shares[-n_free:], (shares - is_label * shares).sum(axis=0))
-        row_losses = losses.log_loss((is_label * scores).sum(axis=0), top, all_odds)
+        scores = plain.class_scores(self.scores(theta), len(self.target))
+        row_losses, self._shares, slopes = plain.softmax(scores, self.target, len(theta))
         return row_losses, slopes, plain.likeliest(scores) != self.labels
 
     def _slope_changes(self, along: Array, n_classes: int) -> Array:

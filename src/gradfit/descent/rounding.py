@@ -1,0 +1,53 @@
+"""Where logistic loss is all but flat, steps can end at a point that only the slope's rounding has made level."""
+
+import math
+
+from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.margins import Margins
+from gradfit.descent.newton import Newton
+from gradfit.descent.objectives import RowCost
+from gradfit.descent.problem import Optimum
+from gradfit.descent.residuals import exact_totals
+from gradfit.descent.separation import find_split
+from gradfit.maths.types import Array, norm
+
+# Under this curvature, the steps may have been following a split.
+_STALLED_FLAT = 1e-3
+_MOST_READINGS = 6
+
+
+def allow_for_rounding(optimum: Optimum, newton: Newton, margins: Margins) -> Array | None:
+    """Put right what the optimum claims. Returns coefficients that split the classes, if those were the cause."""
+    objective, curvature = newton.objective, newton.objective.curvature()
+    assert isinstance(objective, RowCost)
+    if objective.problem.options.l1 or not isinstance(curvature, MatrixCurvature):
+        return None
+    size = max(newton.scaled_norm(optimum.theta), 1.0)
+    doubt = margins.moved_by_rounding(curvature, objective.loss, optimum.tol * size) / size
+    optimum.error = max(optimum.error, doubt)
+    if doubt <= optimum.tol:
+        return None
+    split = None if objective.penalty else find_split(objective, optimum.theta, optimum.theta, _STALLED_FLAT)
+    if split is None and optimum.status == "converged":
+        _refine(optimum, newton, objective, margins, n_slices=2 if doubt < 1e4 * optimum.tol else 3)
+    if optimum.error > optimum.tol:
+        optimum.status = "stopped"
+    return split
+
+
+def _refine(optimum: Optimum, newton: Newton, objective: RowCost, margins: Margins, n_slices: int) -> None:
+    """The last curvature still serves, with slopes in doubled precision. A failure leaves the optimum as it was."""
+    problem, coordinates = objective.problem, objective.coordinates
+    theta, coefficients, last_length = optimum.theta, optimum.coefficients, math.inf
+    for _ in range(_MOST_READINGS):
+        slope = coordinates.pull(exact_totals(problem, coefficients, n_slices)[1]).ravel() / problem.sums.weight
+        step = objective.curvature().solve(slope + objective.penalty.l2 * theta if objective.penalty else slope)
+        theta, coefficients = theta + step, coefficients + coordinates.push(step.reshape(problem.n_free, -1))
+        error, length = newton.scaled_norm(step) / max(newton.scaled_norm(theta), 1.0), norm(step)
+        if error <= optimum.tol and length < margins.proof:
+            optimum.theta, optimum.coefficients, optimum.error = theta, coefficients, error
+            optimum.steps[-1] = (optimum.steps[-1][0], theta, *optimum.steps[-1][2:])
+            return
+        if length > last_length / 2:
+            return
+        last_length = length

@@ -1,0 +1,65 @@
+"""Logistic loss on columns that all but depend on each other, where float64 slopes are mostly rounding."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracles import long_logistic, quiet_fit
+from scipy import sparse
+
+import gradfit
+
+
+def counts_and_labels(n_rows, n_classes, rng):
+    """Small whole numbers, whose sums are exact."""
+    X = rng.integers(0, 3, (n_rows, 3)).astype(float)
+    scores = X @ rng.normal(size=(3, n_classes)) / 3
+    return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+def relative_error(theta, true, X):
+    spreads = X.std(axis=0)
+    return np.linalg.norm((theta - true)[..., 1:] * spreads) / max(np.linalg.norm(true[..., 1:] * spreads), 1)
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 2**32), st.integers(3, 10), st.sampled_from([0, 1e-12, 1e-10]), st.sampled_from([0, 100]))
+def test_converged_is_never_wrong_against_seventy_digits(seed, digits, l2, offset):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(60, 2))
+    y = X.sum(axis=1) / 2 + rng.logistic(size=60) > 0
+    X = np.column_stack([X, X.sum(axis=1) + 10.0**-digits * rng.normal(size=60)]) + offset
+    fit = quiet_fit(X, y, loss="logistic", l2=l2, scale=False)
+    assert fit.status == "converged" or l2
+    if fit.status == "converged":
+        assert relative_error(fit.theta, long_logistic(X, y, fit.theta, l2=l2), X) < 1e-8
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(200, 2), (200, 3), (150_000, 2)])
+@pytest.mark.parametrize("bits", [27, 35])
+def test_a_column_that_is_nearly_a_sum_of_two_gets_its_coefficient(bits, n_rows, n_classes, form):
+    rng = np.random.default_rng(bits)
+    X, y = counts_and_labels(n_rows, n_classes, rng)
+    X *= rng.random(X.shape) < 0.2
+    extra, weights = rng.integers(-4, 5, n_rows) * (rng.random(n_rows) < 0.1), rng.integers(1, 3, n_rows)
+    near = np.column_stack([X, X[:, 0] + X[:, 1] + 2.0**-bits * extra])
+    fit = gradfit.fit(form(near), y, weights=weights, loss="logistic")
+    # The same span, with well separated columns.
+    apart = sm.add_constant(np.column_stack([X, extra])).repeat(weights, axis=0)
+    true = sm.MNLogit(y.repeat(weights), apart).fit(disp=0, tol=1e-13).params.T
+    true[:, -1] *= 2.0**bits
+    true[:, 1:3] -= true[:, -1:]
+    assert fit.status == "converged"
+    assert relative_error(fit.theta if n_classes == 2 else fit.theta[1:] - fit.theta[0], true, near) < 1e-8
+
+
+@pytest.mark.parametrize("n_rows", [100, 8000])
+@pytest.mark.parametrize("bits", [10, 17, 24, 30])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_split_that_hides_in_a_small_difference_is_found(seed, bits, n_rows):
+    X, y = counts_and_labels(n_rows, 2, np.random.default_rng(seed))
+    marked = np.isin(np.arange(n_rows), np.flatnonzero(y)[:3])
+    X = np.column_stack([X, X[:, 0] + X[:, 1] + 2.0**-bits * marked])
+    assert quiet_fit(X, y, loss="logistic").status == "separated"
