@@ -16,6 +16,7 @@ from gradfit.descent.problem import Problem
 from gradfit.descent.settings import Options
 from gradfit.descent.survey import Surveyor, sample_of
 from gradfit.descent.tuning import Tuning, tune
+from gradfit.descent.unfactored import factored
 from gradfit.errors import GradfitError
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.penalty import Penalty
@@ -142,11 +143,12 @@ class Stage:
 
     def settling_limit(self, scale: bool) -> float | None:
         """For logistic loss, the rate above which plain descent is thrown out of the optimum, if that is known."""
-        if self.optimum.hessian is None or self.optimum.status != "converged" or self.fit.options.l1:
+        hessian = factored(self.problem, self.optimum).hessian
+        if hessian is None or self.optimum.status != "converged" or self.fit.options.l1:
             return None
         by_class = self.landscape(scale).to_scaled(np.eye(len(self.problem.kept)))
         change = np.kron(np.eye(self.problem.n_free), by_class)
-        return 2 / float(np.linalg.eigvalsh(change @ self.optimum.hessian @ change.T)[-1])
+        return 2 / float(np.linalg.eigvalsh(change @ hessian @ change.T)[-1])
 
     def replay(self, **options: Any) -> Fit:
         """The fit that these descent options give, by default plain descent. It warns of nothing."""
