@@ -45,8 +45,6 @@ def fit(loss):
         y, estimator = simulated.labels(X).astype(float), linear_model.LogisticRegression
         truth = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-12).fit(X, y)
     error, X, y = simulated.distance_from(truth, X), on_workers(X), on_workers(y)
-    others = {
-        f"dask-ml, {solver}": lambda solver=solver: estimator(solver=solver, C=1e12, tol=1e-6).fit(X, y)
-        for solver in ("lbfgs", "newton")
-    }
+    # Its lbfgs solver passes an argument that SciPy no longer takes.
+    others = {"dask-ml, newton": lambda: estimator(solver="newton", C=1e12, tol=1e-6).fit(X, y)}
     return Race(lambda: gradfit.fit(X, y, loss=loss), others, 3, error)
