@@ -44,15 +44,16 @@ def eliminate(system):
     return system[:, -1]
 
 
-def long_logistic(X, y, start, degree=1, l2=0.0):
-    """Newton's steps in 70 digits, with `l2` on the raw coefficients."""
+def long_logistic(X, y, start, degree=1, l2=0.0, l1=0.0):
+    """Newton's steps in 70 digits, with penalties on the raw coefficients. Under `l1` they keep their first signs."""
     with localcontext(prec=70):
         as_decimal = np.frompyfunc(lambda value: Decimal(value.numerator) / value.denominator, 1, 1)
         design, theta = as_decimal(exact_design(X, degree)), np.array([Decimal(value) for value in start])
         ridge = np.diag([Decimal(l2) * len(y) * (term > 0) for term in range(len(theta))])
+        pull = np.array([Decimal(l1) * len(y) * int(np.sign(value)) * (term > 0) for term, value in enumerate(start)])
         for _ in range(30):
             shares = 1 / (1 + np.exp(np.minimum(-design @ theta, Decimal(1000))))
-            slope = design.T @ (shares - y.astype(int).astype(object)) + ridge @ theta
+            slope = design.T @ (shares - y.astype(int).astype(object)) + ridge @ theta + pull
             step = eliminate(np.column_stack([(design.T * shares * (1 - shares)) @ design + ridge, slope]))
             theta -= step
             if abs(step).max() < abs(theta).max() / 10**20:

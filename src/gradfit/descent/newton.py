@@ -153,7 +153,7 @@ def arrive(
         else:
             steps.pop()
         steps.append((number, theta, cost, gradient + newton.objective.curvature().times(step)))
-    if problem.options.l2 and isinstance(curvature := newton.objective.curvature(), MatrixCurvature):
+    if problem.penalised and isinstance(curvature := newton.objective.curvature(), MatrixCurvature):
         remaining = max(remaining, _undecided(problem, curvature, theta, newton.l1))
     rows = theta.reshape(problem.n_free, -1)
     coordinates = newton.objective.coordinates if isinstance(newton.objective, RowCost) else problem.scaled
@@ -162,10 +162,15 @@ def arrive(
 
 
 def _undecided(problem: Problem, curvature: MatrixCurvature, theta: Array, l1: Array | None) -> float:
-    """How far an l2 penalty would still move theta, along directions where it is too weak to show in the slope."""
+    """How far the penalties would still move theta, along directions too flat for the steps to measure."""
     moving = in_play(theta, l1)
     flat = (curvature if l1 is None else curvature.part(moving)).flat_directions
     if flat is None:
         return 0.0
+    if l1 is not None:
+        # At an optimum, l1 is level along a direction that is truly flat.
+        pulls = (l1 * np.sign(theta))[moving]
+        if norm(pulls.dot(flat)) > 1e-3 * norm(abs(pulls).dot(abs(flat))):
+            return math.inf
     widths = np.sqrt(problem.penalty(problem.scaled).l2[moving])
     return norm(np.linalg.lstsq(flat * widths[:, None], widths * theta[moving])[0]) / max(norm(theta), 1.0)

@@ -117,7 +117,7 @@ class RowCost:
             if self.problem.options.l1 and not self.problem.options.l2:
                 # Until the last steps, a little damping keeps a flat part quick to factor.
                 slope = norm(least_subgradient(theta, self._gradient, self.penalty.l1))
-                with_ridge(hessian, 1e-3 * slope * (slope > 1e-5))
+                with_ridge(hessian, 1e-3 * slope * (slope > 1e-6 * max(norm(theta), 10)))
         if self._shared is not None:
             same_term = np.einsum("aibi->abi", hessian.reshape(blocks.shape))
             same_term[..., self._shared] += SHARED_CURVATURE / self.n_free

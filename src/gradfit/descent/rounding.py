@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton
@@ -9,6 +11,7 @@ from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum
 from gradfit.descent.residuals import exact_totals
 from gradfit.descent.separation import find_split
+from gradfit.maths.penalty import in_play
 from gradfit.maths.types import Array, norm
 
 # Under this curvature, the steps may have been following a split.
@@ -20,8 +23,10 @@ def allow_for_rounding(optimum: Optimum, newton: Newton, margins: Margins) -> Ar
     """Put right what the optimum claims. Returns coefficients that split the classes, if those were the cause."""
     objective, curvature = newton.objective, newton.objective.curvature()
     assert isinstance(objective, RowCost)
-    if objective.problem.options.l1 or not isinstance(curvature, MatrixCurvature):
+    if not isinstance(curvature, MatrixCurvature):
         return None
+    if newton.l1 is not None:  # rounding moves no coefficient that this penalty holds at zero
+        curvature = curvature.part(in_play(optimum.theta, newton.l1))
     size = max(newton.scaled_norm(optimum.theta), 1.0)
     doubt = margins.moved_by_rounding(curvature, objective.loss, optimum.tol * size) / size
     optimum.error = max(optimum.error, doubt)
@@ -41,7 +46,12 @@ def _refine(optimum: Optimum, newton: Newton, objective: RowCost, margins: Margi
     theta, coefficients, last_length = optimum.theta, optimum.coefficients, math.inf
     for _ in range(_MOST_READINGS):
         slope = coordinates.pull(exact_totals(problem, coefficients, n_slices)[1]).ravel() / problem.sums.weight
-        step = objective.curvature().solve(slope + objective.penalty.l2 * theta if objective.penalty else slope)
+        if objective.penalty:
+            slope += objective.penalty.l2 * theta + objective.penalty.l1 * np.sign(theta)
+        moving = None if newton.l1 is None else in_play(theta, newton.l1)
+        step = objective.curvature().solve(slope, active=moving)
+        if newton.l1 is not None and (newton.l1 * theta * (theta + step) < 0).any():
+            return
         theta, coefficients = theta + step, coefficients + coordinates.push(step.reshape(problem.n_free, -1))
         error, length = newton.scaled_norm(step) / max(newton.scaled_norm(theta), 1.0), norm(step)
         if error <= optimum.tol and length < margins.proof:

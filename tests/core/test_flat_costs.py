@@ -1,11 +1,13 @@
-"""Logistic loss on columns that all but depend on each other, where float64 slopes are mostly rounding."""
+"""Columns that all but depend on each other, where float64 slopes are mostly rounding."""
+
+from fractions import Fraction
 
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import long_logistic, quiet_fit
+from oracles import eliminate, exact_design, long_logistic, quiet_fit
 from scipy import sparse
 
 import gradfit
@@ -34,6 +36,24 @@ def test_converged_is_never_wrong_against_seventy_digits(seed, digits, l2, offse
     assert fit.status == "converged" or l2
     if fit.status == "converged":
         assert relative_error(fit.theta, long_logistic(X, y, fit.theta, l2=l2), X) < 1e-8
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+@pytest.mark.parametrize("l1", [1e-6, 1e-9, 1e-12])
+@pytest.mark.parametrize("digits", [5, 6, 7, 9])
+def test_a_weak_l1_converges_only_at_its_optimum(digits, l1, loss):
+    for rng in map(np.random.default_rng, range(6)):
+        X = rng.normal(size=(40, 2))
+        y = 1.0 * (X.sum(axis=1) / 2 + rng.logistic(size=40) > 0)
+        X = np.column_stack([X, X.sum(axis=1) + 10.0**-digits * rng.normal(size=40)])
+        fit = quiet_fit(X, y, loss=loss, l1=l1, scale=False)
+        assert fit.status == "converged" or l1 < 1e-6
+        if fit.status == "converged":
+            used, theta = X[:, fit.theta[1:] != 0], fit.theta[fit.theta != 0]
+            design, pulls = exact_design(used), [40 * Fraction(l1) * int(np.sign(value)) for value in [0, *theta[1:]]]
+            by_squares = eliminate(np.column_stack([design.T @ design, design.T @ y.astype(int) - pulls]))
+            true = long_logistic(used, y, theta, l1=l1) if loss == "logistic" else by_squares.astype(float)
+            assert relative_error(theta, true, used) < 1e-8
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
