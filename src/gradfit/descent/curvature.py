@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gradfit.maths.factors import bordered, inverse_root, square_bound, without
+from gradfit.maths.penalty import in_play
 from gradfit.maths.types import Array, norm
 
 # Under penalties some directions are truly flat, and a slope this small along one is rounding.
@@ -89,6 +90,10 @@ class MatrixCurvature:
         if self._part is None or np.count_nonzero(active != self._part[0]):
             self._part = active, self._among(active)
         return self._part[1]
+
+    def part_in_play(self, theta: Array, l1: Array | None) -> MatrixCurvature:
+        """Among the coefficients that no l1 penalty holds at zero, since rounding moves no others."""
+        return self if l1 is None else self.part(in_play(theta, l1))
 
     def _among(self, active: Array) -> MatrixCurvature:
         return Part(self._between(), active, self.negligible, self._part[1] if self._part else None)

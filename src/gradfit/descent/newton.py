@@ -163,10 +163,10 @@ def arrive(
 
 def _undecided(problem: Problem, curvature: MatrixCurvature, theta: Array, l1: Array | None) -> float:
     """How far the penalties would still move theta, along directions too flat for the steps to measure."""
-    moving = in_play(theta, l1)
-    flat = (curvature if l1 is None else curvature.part(moving)).flat_directions
+    flat = curvature.part_in_play(theta, l1).flat_directions
     if flat is None:
         return 0.0
+    moving = in_play(theta, l1)
     if l1 is not None:
         # At an optimum, l1 is level along a direction that is truly flat.
         pulls = (l1 * np.sign(theta))[moving]

@@ -13,7 +13,7 @@ from gradfit.descent.problem import Optimum, Problem, too_many_for_sums
 from gradfit.descent.screening import is_worth_screening, solve_screened
 from gradfit.descent.unfactored import solve_unfactored
 from gradfit.descent.whitening import SUM_ROUNDING
-from gradfit.maths.penalty import Penalty, in_play
+from gradfit.maths.penalty import Penalty
 from gradfit.maths.types import Array, norm
 
 
@@ -54,8 +54,7 @@ def _penalised_squares(problem: Problem, penalty: Penalty, by_rows: bool) -> Opt
         curvature = MatrixCurvature(curvature.matrix, curvature.negligible)
     from_sums = Quadratic(curvature, np.zeros(len(slope)), scaled.target_square(problem.sums) / 2, slope, l1)
     optimum = arrive(problem, Newton(problem, from_sums, tol, l1), problem.start(scaled), 20)
-    # Rounding moves no coefficient that the l1 penalty holds at zero.
-    flatness = (curvature if l1 is None else curvature.part(in_play(optimum.theta, l1))).real_flatness
+    flatness = curvature.part_in_play(optimum.theta, l1).real_flatness
     doubt = SUM_ROUNDING * problem.magnified().max(initial=1.0) * flatness
     if doubt > tol / 2 and problem.rows is not None:
         from_rows, doubt = RowCost(problem, scaled, penalty), 0.0

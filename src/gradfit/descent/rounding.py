@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton
@@ -11,7 +9,7 @@ from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum
 from gradfit.descent.residuals import exact_totals
 from gradfit.descent.separation import find_split
-from gradfit.maths.penalty import in_play
+from gradfit.maths.penalty import in_play, least_subgradient
 from gradfit.maths.types import Array, norm
 
 # Under this curvature, the steps may have been following a split.
@@ -25,8 +23,7 @@ def allow_for_rounding(optimum: Optimum, newton: Newton, margins: Margins) -> Ar
     assert isinstance(objective, RowCost)
     if not isinstance(curvature, MatrixCurvature):
         return None
-    if newton.l1 is not None:  # rounding moves no coefficient that this penalty holds at zero
-        curvature = curvature.part(in_play(optimum.theta, newton.l1))
+    curvature = curvature.part_in_play(optimum.theta, newton.l1)
     size = max(newton.scaled_norm(optimum.theta), 1.0)
     doubt = margins.moved_by_rounding(curvature, objective.loss, optimum.tol * size) / size
     optimum.error = max(optimum.error, doubt)
@@ -47,7 +44,7 @@ def _refine(optimum: Optimum, newton: Newton, objective: RowCost, margins: Margi
     for _ in range(_MOST_READINGS):
         slope = coordinates.pull(exact_totals(problem, coefficients, n_slices)[1]).ravel() / problem.sums.weight
         if objective.penalty:
-            slope += objective.penalty.l2 * theta + objective.penalty.l1 * np.sign(theta)
+            slope = least_subgradient(theta, slope + objective.penalty.l2 * theta, objective.penalty.l1)
         moving = None if newton.l1 is None else in_play(theta, newton.l1)
         step = objective.curvature().solve(slope, active=moving)
         if newton.l1 is not None and (newton.l1 * theta * (theta + step) < 0).any():
