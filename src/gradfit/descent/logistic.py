@@ -155,7 +155,8 @@ class Descent:
         curvature = objective.curvature()
         if isinstance(curvature, MatrixCurvature):
             objective.with_hessian = self.newton.distance(theta, gradient) > self.margins.short
-            objective.row_by_row |= self.whitening is not None and curvature.flatness > 1e5
+            is_stretched = self.whitening is not None and self.whitening.flatness >= _CORRELATED
+            objective.row_by_row |= is_stretched and curvature.flatness > 1e5
         landed = self.newton(number, theta, cost, gradient)
         if landed is None and 0 < objective.products_left < math.inf:
             objective.products_left = 0

@@ -21,6 +21,8 @@ class Question:
     row_by_row: bool = False
     # Whether the Hessian's products may be taken in float32, which leaves it right to 7 or 8 digits.
     in_single: bool = False
+    # Each row's share of each free class at theta, which one product with the Hessian leaves for the next.
+    kept_shares: Array | None = None
 
 
 @dataclass(eq=False, slots=True)

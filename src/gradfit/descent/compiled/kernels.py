@@ -127,47 +127,70 @@ def sum_log_loss(
     start: int,
     stop: int,
     coefficients: Array,
-    direction: Array,
-    free: int,
     spares: Any,
     gradient: Array,
     hessians: Array,
     single: bool,
 ) -> tuple[float, float]:
-    """Classes before `free` have the score 0. With a direction, `gradient` gets the Hessian times it.
-
-    `hessians`, unless empty, gets one block for each pair of free classes a >= b, less its minus sign if a > b.
-    """
-    panel, n_classes = work.panel, len(coefficients)
+    """`hessians`, unless empty, gets one block for each pair of free classes a >= b, less its minus sign if a > b."""
     shares, slopes, spare, bend = spares
-    cost = wrong = 0.0
+    cost, wrong, free = 0.0, 0.0, len(shares) - len(coefficients)
     for first in range(start, stop, table.height):
         count = min(table.height, stop - first)
         fill_run(table, work, first, count)
-        for k in range(n_classes):
-            if k < free:
-                for row in range(0, count, WIDTH):
-                    store(shares, k, row, splat(0.0))
-            else:
-                score(table, work, first, count, coefficients, k, shares)
-        costs = wrongs = splat(0.0)
-        for row in range(0, count, WIDTH):
-            loss, miss = softmax(shares, slopes, row, load(panel, table.target, row), load(panel, table.n_dense, row))
-            costs, wrongs = costs + loss, wrongs + miss
-        cost, wrong = cost + total(costs), wrong + total(wrongs)
-        if len(direction):
-            _slope_changes(table, work, first, count, direction, free, shares, slopes)
-        pair = 0
-        for a in range(free, n_classes):
-            add_gradient(table, work, first, count, slopes, a, gradient)
-            for b in range(free, a + 1 if len(hessians) else 0):
-                _curvatures(table, panel, count, shares, a, b, bend)
+        costs, wrongs = _share_out(table, work, first, count, coefficients, shares, slopes)
+        cost, wrong, pair = cost + costs, wrong + wrongs, 0
+        for a in range(len(coefficients)):
+            add_gradient(table, work, first, count, slopes[free:], a, gradient)
+            for b in range(a + 1 if len(hessians) else 0):
+                _curvatures(table, work.panel, count, shares, free + a, free + b, bend)
                 if single:
                     add_single_gram(table, work, first, count, bend, spare, hessians[pair])
                 else:
                     add_gram(table, work, first, count, bend, 0, spare, hessians[pair])
                 pair += 1
     return cost, wrong
+
+
+@kernel
+def sum_log_loss_bending(
+    table: Table, work: Work, start: int, stop: int, coefficients: Array, direction: Array, spares: Any, kept: Array,
+    product: Array,
+) -> None:  # fmt: skip
+    """The Hessian times the direction. Each row's shares go into `kept`, or with no coefficients come from there."""
+    shares, changes = spares
+    free = len(shares) - len(direction)
+    for first in range(start, stop, table.height):
+        count = min(table.height, stop - first)
+        fill_run(table, work, first, count)
+        if len(coefficients):
+            _share_out(table, work, first, count, coefficients, shares, changes)
+        for k in range(len(kept)):
+            for row in range(0, count, WIDTH):
+                if len(coefficients):
+                    store(kept, k, first + row, load(shares, free + k, row))
+                else:
+                    store(shares, free + k, row, load(kept, k, first + row))
+        _slope_changes(table, work, first, count, direction, shares[free:], changes)
+        for k in range(len(direction)):
+            add_gradient(table, work, first, count, changes, k, product)
+
+
+@inlined
+def _share_out(
+    table: Table, work: Work, first: int, count: int, coefficients: Array, shares: Array, slopes: Array
+) -> tuple[float, float]:
+    """`softmax` for a panel. With a row of coefficients too few, the first class has the score 0."""
+    panel, free = work.panel, len(shares) - len(coefficients)
+    for row in range(0, count * free, WIDTH):
+        store(shares, 0, row, splat(0.0))
+    for k in range(len(coefficients)):
+        score(table, work, first, count, coefficients, k, shares[free:])
+    costs = wrongs = splat(0.0)
+    for row in range(0, count, WIDTH):
+        loss, miss = softmax(shares, slopes, row, load(panel, table.target, row), load(panel, table.n_dense, row))
+        costs, wrongs = costs + loss, wrongs + miss
+    return total(costs), total(wrongs)
 
 
 @inlined
@@ -184,14 +207,15 @@ def _curvatures(table: Table, panel: Array, count: int, shares: Array, a: int, b
 
 @inlined
 def _slope_changes(
-    table: Table, work: Work, first: int, count: int, direction: Array, free: int, shares: Array, out: Array
+    table: Table, work: Work, first: int, count: int, direction: Array, shares: Array, out: Array
 ) -> None:
-    for k in range(free, len(shares)):
+    """For the free classes."""
+    for k in range(len(direction)):
         score(table, work, first, count, direction, k, out)
     for row in range(0, count, WIDTH):
         mean = splat(0.0)
-        for k in range(free, len(shares)):
+        for k in range(len(direction)):
             mean = mean + load(shares, k, row) * load(out, k, row)
-        for k in range(free, len(shares)):
+        for k in range(len(direction)):
             change = slope_change(load(shares, k, row), load(out, k, row), mean)
             store(out, k, row, load(work.panel, table.n_dense, row) * change)

@@ -22,6 +22,7 @@ _TASK_CELLS = 1 << 21
 _MOST_TASKS = 64
 # With fewer terms, rounding the rows to float32 takes as long as it saves.
 _SINGLE_TERMS = 40
+_FEW_SHARES = 1 << 22
 
 
 def _shared_out[T](block: Block, layout: Layout, result_size: int, task: Callable[[int, int], T]) -> list[T]:
@@ -69,8 +70,10 @@ def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool
 def totals(block: Block, question: Question, layouts: dict[Load, Layout] | None = None) -> Totals:
     coordinates, n_free = question.coordinates, len(question.theta)
     load = Load(n_free, n_free, question.with_hessian * n_free * (n_free + 1) // 2)
-    layouts = {} if layouts is None else layouts
+    comes_back, layouts = layouts is not None, {} if layouts is None else layouts
     layout = layouts[load] = layouts.get(load) or Layout(block, coordinates.basis, load, question.classes)
+    if question.classes and question.direction is not None:
+        return _log_loss_bending(block, layout, question, comes_back)
     if question.classes:
         return _log_loss(block, layout, question)
     table, along = layout.table, question.direction
@@ -90,16 +93,31 @@ def totals(block: Block, question: Question, layouts: dict[Load, Layout] | None 
     return result
 
 
+def _log_loss_bending(block: Block, layout: Layout, question: Question, comes_back: bool) -> Totals:
+    """The first product with a curvature keeps the rows' shares, which saves the later ones nearly half their work."""
+    assert question.direction is not None
+    table, coordinates, n_classes = layout.table, question.coordinates, len(question.classes)
+    direction = layout.spread(coordinates.push(question.direction))
+    spread, kept = direction[:0], question.kept_shares
+    if kept is None:
+        spread = layout.spread(coordinates.push(question.theta))
+        may_keep = comes_back and len(spread) * block.n_rows <= max(block.n_cells // 2, _FEW_SHARES)
+        kept = np.empty((len(spread) * may_keep, block.n_rows + WIDTH))
+        question.kept_shares = kept if may_keep else None
+
+    def task(start: int, stop: int) -> Array:
+        product, spares = np.zeros(direction.shape), (lines(n_classes, table.height), lines(n_classes, table.height))
+        kernels.sum_log_loss_bending(table, workspace(table), start, stop, spread, direction, spares, kept, product)
+        return product
+
+    return Totals(
+        0.0, coordinates.pull(layout.gathered(reduce(iadd, _shared_out(block, layout, direction.size, task))))
+    )
+
+
 def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
     table, coordinates, n_classes = layout.table, question.coordinates, len(question.classes)
-    n_free = len(question.theta)
-    free = n_classes - n_free
-
-    def for_all_classes(theta: Array) -> Array:
-        return layout.spread(np.concatenate([np.zeros((free, coordinates.basis.size)), coordinates.push(theta)]))
-
-    spread = for_all_classes(question.theta)
-    direction = spread[:0] if question.direction is None else for_all_classes(question.direction)
+    n_free, spread = len(question.theta), layout.spread(coordinates.push(question.theta))
     pairs = [(a, b) for a in range(n_free) for b in range(a + 1)] if question.with_hessian else []
     side, single = layout.width if pairs else 0, bool(pairs) and question.in_single and table.n_dense >= _SINGLE_TERMS
 
@@ -109,13 +127,11 @@ def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
             lines(count, table.height) for count in (n_classes, n_classes, table.n_dense + 1 if single else 4, 1)
         )
         work = workspace(table)
-        cost, wrong = kernels.sum_log_loss(
-            table, work, start, stop, spread, direction, free, spares, gradient, blocks, single
-        )
+        cost, wrong = kernels.sum_log_loss(table, work, start, stop, spread, spares, gradient, blocks, single)
         return cost, wrong, gradient, blocks
 
     cost, wrong, gradient, blocks = _added(_shared_out(block, layout, spread.size + len(pairs) * side**2, task))
-    result = Totals(cost, coordinates.pull(layout.gathered(gradient[free:])), wrong)
+    result = Totals(cost, coordinates.pull(layout.gathered(gradient)), wrong)
     if pairs:
         result.hessian = np.empty((n_free, coordinates.size) * 2)
         for (a, b), lower in zip(pairs, blocks, strict=True):
