@@ -11,6 +11,8 @@ from gradfit.maths.penalty import Penalty
 from gradfit.maths.sums import MANY_TERMS
 
 _HESSIANS = 3  # in a logistic fit
+# Where the classes split, it takes so many times as many, or else about so many products.
+_SPLIT_HESSIANS, _SPLIT_PRODUCTS = 8, 200
 
 
 def product_budget(problem: Problem, penalty: Penalty | None) -> float:
@@ -25,6 +27,17 @@ def product_budget(problem: Problem, penalty: Penalty | None) -> float:
         return 0
     budget = _matrix_time(problem, by_rows) / _product_time(problem)
     return int(budget) if budget >= _usual_products(problem) else 0
+
+
+def split_budget(problem: Problem) -> float:
+    """The same for classes that are known to split, where the steps with a matrix are many more."""
+    size = len(problem.kept) * problem.n_free
+    if not (problem.is_one_block and problem.runs_to_the_end) or problem.has_start or size <= MANY_TERMS / 3:
+        return 0
+    if len(problem.kept) > problem.sums.n_rows:  # the first step or two split them completely
+        return 0
+    budget = _SPLIT_HESSIANS * _matrix_time(problem, False) // _product_time(problem)
+    return math.inf if problem.is_wide else budget * (budget >= _SPLIT_PRODUCTS)
 
 
 def _usual_products(problem: Problem) -> float:

@@ -23,6 +23,8 @@ class ProductCurvature:
         # Steps are solved for in units of these widths, in which the least curvature is `flattest`.
         self.widths: Array | float = 1.0
         self.flattest = self.floor = self._steepest = 0.0
+        # A slope counts for less where the penalty is firmer than its least: by the root of their ratio.
+        self._discounts: Array | float = 1.0
         self.ceiling = math.inf
         self.left = math.inf  # a bound on the error of the last step
         # Later directions are kept at right angles to the first so many, or steep ones would have to be found again.
@@ -30,10 +32,11 @@ class ProductCurvature:
         self._columns: dict[int, Array] = {}
         self._part: Part | None = None
 
-    def take_units(self, widths: Array, least: float, is_floor: bool) -> None:
-        """In these, a penalty gives the curvature `least`: to every direction, if it `is_floor`."""
+    def take_units(self, widths: Array | float, least: float, discounts: Array | None) -> None:
+        """In these, a penalty gives the curvature `least`. With `discounts`, no direction has less."""
         self.widths, self.ceiling = widths, least  # Lanczos can miss a direction that only the penalty bends
-        self.flattest = self.floor = least * is_floor
+        if discounts is not None:
+            self.flattest, self.floor, self._discounts = least, least, discounts
 
     def times(self, vector: Array) -> Array:
         self.n_products += 1
@@ -52,7 +55,7 @@ class ProductCurvature:
 
     def distance(self, slope: Array) -> float:
         """A bound on the length of the step that would cancel this slope."""
-        return _ratio(norm(slope * self.widths), self.flattest)
+        return _ratio(norm(slope * self.widths * self._discounts), self.flattest)
 
     def solve(
         self, slope: Array, accuracy: float = 0.0, active: Array | None = None, share: float = 1e-15,
@@ -68,10 +71,10 @@ class ProductCurvature:
         enough, firsts = share * math.sqrt(square), np.empty((self.n_remembered, len(slope)))
         lengths: list[float] = []
         ratios: list[float] = []
-        flattest, is_accurate = self.ceiling, False
+        flattest, is_accurate, least_discount = self.ceiling, False, np.min(self._discounts)
         while len(lengths) < most and math.sqrt(square) > enough and not self.is_spent:
-            bent = self.times(direction * widths)
-            if not (bend := dot(direction, np.multiply(bent, widths, out=bent))) > 0:
+            bent = self.times(direction) if isinstance(widths, float) else self.times(direction * widths) * widths
+            if not (bend := dot(direction, bent)) > 0:
                 break
             if len(lengths) < len(firsts):
                 firsts[len(lengths)] = residual / math.sqrt(square)
@@ -85,13 +88,14 @@ class ProductCurvature:
             square *= ratios[-1]
             direction *= ratios[-1]
             direction += residual
-            if math.sqrt(square) <= accuracy * flattest:
+            is_near = math.sqrt(square) * least_discount <= accuracy * flattest
+            if is_near and (left := norm(residual * self._discounts)) <= accuracy * flattest:
                 flattest = self._estimate(lengths, ratios)
-                if is_accurate := math.sqrt(square) <= accuracy * flattest:
+                if is_accurate := left <= accuracy * flattest:
                     break
         if lengths and not is_accurate:
             self._estimate(lengths, ratios)
-        self.left = _ratio(math.sqrt(square), self.flattest)
+        self.left = _ratio(norm(residual * self._discounts), self.flattest)
         return step * widths
 
     def flat_part(self, vector: Array) -> Array | None:

@@ -99,7 +99,7 @@ class Descent:
         problem = self.problem
         if problem.options.start is not None or (problem.warm is not None and problem.warm.any()):
             return self._walked(problem.start(problem.scaled))
-        prior, prior_cost = _prior(problem)
+        prior, prior_cost = prior_of(problem)
         if self.objective.few_rows or self.objective.products_left:
             return prior
         size = len(prior)
@@ -180,7 +180,7 @@ class Descent:
         return theta.copy()  # a new array, so that the objective reads the rows again
 
 
-def _prior(problem: Problem) -> tuple[Array, float]:
+def prior_of(problem: Problem) -> tuple[Array, float]:
     """The best fit with no columns, and its cost."""
     theta = np.zeros((problem.n_free, len(problem.kept)))
     if not problem.scaled.has_intercept:

@@ -50,7 +50,7 @@ class Newton:
                 self._step = lasso.minimum(accuracy) - theta
                 self._solved = lasso.solved
             elif isinstance(curvature, MatrixCurvature) or not is_rough:
-                self._step = curvature.solve(gradient, accuracy)
+                self._step = curvature.solve(gradient, 1.8 * accuracy)  # the model is exact, and needs little margin
             else:
                 slope = norm(gradient)
                 self._first_slope = self._first_slope or slope or 1.0

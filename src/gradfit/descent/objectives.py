@@ -134,7 +134,7 @@ class RowCost:
         )
         curvature.n_remembered = min(int(self.problem.n_cells / question.theta.size / 10), 30)
         if self._units is not None:
-            curvature.take_units(*self._units, is_floor=not self.classes)
+            curvature.take_units(*self._units)
         if isinstance(last, ProductCurvature):
             curvature.flattest = max(curvature.flattest, last.flattest)
         return curvature
@@ -149,8 +149,11 @@ class RowCost:
         return product
 
     @cached_property
-    def _units(self) -> tuple[Array, float] | None:
-        """Widths that even out an l2 penalty, and the least curvature that it gives in those units."""
+    def _units(self) -> tuple[Array | float, float, Array | None] | None:
+        """Widths that even out an l2 penalty, the least curvature that it gives in those units, and discounts.
+
+        Where the curvature is at least diag(d), the square of the error is at most sum(slope^2 / d) / min(d).
+        """
         if self.penalty is None or not self.problem.options.l2:
             return None
         # Centred columns are at right angles to the intercept, whose own curvature is 1.
@@ -162,7 +165,9 @@ class RowCost:
             # A wholly even penalty keeps the steps in the rows' span, outside which they would crawl.
             typical = float(np.median(l2[:: len(l2) // 200 + 1]))
             level = min(level, max(least, typical / 10)) if least > _FIRM else least
-        return np.sqrt(level / np.maximum(l2, level)), least
+        widths = np.sqrt(level / np.maximum(l2, level)) if l2[moving].max(initial=0.0) > level else 1.0
+        has_floor = not self.classes and least > 0
+        return widths, least, np.sqrt(least / np.clip(l2, least, level)) if has_floor else None
 
     def _penalty_times(self, vector: Array) -> Array:
         assert self.penalty is not None

@@ -1,21 +1,26 @@
 """Unpenalised fits of many sparse columns, with the matrix left until the rank or a standard error is wanted."""
 
+import math
 from copy import copy
 
 from gradfit.data.arrays import ArraySource, array_schema
 from gradfit.descent import least_squares, logistic, rereading
-from gradfit.descent.budget import product_budget
+from gradfit.descent.absences import evident_split
+from gradfit.descent.budget import product_budget, split_budget
 from gradfit.descent.conjugate import ProductCurvature
 from gradfit.descent.dependence import probe_for
 from gradfit.descent.newton import Newton, arrive
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum, Problem
+from gradfit.descent.separation import splitting_terms
 from gradfit.descent.whitening import whiten
 from gradfit.maths.sums import PutOffSums
 from gradfit.maths.types import Array, norm
 
 # A direction counts as plainly real above this curvature, and as plainly flat below this spread of the rows.
 _REAL_CURVATURE, _FLAT_SPREAD = 1e-5, 3e-13
+# Where the classes split, the other rows count as settled once the slope is this share of `tol`.
+_SETTLED = 0.01
 
 
 class _NeedsMatrixError(Exception):
@@ -24,13 +29,18 @@ class _NeedsMatrixError(Exception):
 
 def solve_unfactored(problem: Problem) -> Optimum | None:
     """By conjugate gradients. None where a matrix would be quicker, or the answer needs its digits."""
-    if problem.penalised or not (problem.may_stay_unfactored and (budget := product_budget(problem, None))):
+    if problem.penalised:
         return None
     try:
-        optimum, dependent = _logistic(problem) if problem.classes else _least_squares(problem, budget)
+        if problem.classes and (budget := split_budget(problem)) and (split := evident_split(problem)) is not None:
+            optimum, dependent = _separated(problem, split, budget)
+        elif problem.may_stay_unfactored and (budget := product_budget(problem, None)):
+            optimum, dependent = _logistic(problem) if problem.classes else _least_squares(problem, budget)
+        else:
+            return None
     except _NeedsMatrixError:
         return None
-    optimum.dependent, optimum.is_unfactored = dependent if dependent.any() else None, True
+    optimum.dependent, optimum.is_unfactored = dependent if dependent.any() else None, not problem.is_wide
     return optimum
 
 
@@ -71,6 +81,34 @@ def _logistic(problem: Problem) -> tuple[Optimum, Array]:
     return optimum, dependent
 
 
+def _separated(problem: Problem, split: Array, budget: float) -> tuple[Optimum, Array]:
+    """From far along a known split, where its rows neither slope nor bend, until the other rows have settled."""
+    objective, scaled = RowCost(problem, problem.scaled, None), problem.scaled
+    objective.products_left, objective.with_hessian = budget, True
+    objective(prior := logistic.prior_of(problem)[0])
+    dependent = _plainly_dependent(objective)
+    leap = (scaled.from_basis(split) - scaled.from_basis(0.0 * split)).ravel()
+    if dependent.any():  # only the part that the rows can see, as in every step
+        curvature = _plain_curvature(objective)
+        leap = curvature.solve(-curvature.times(leap), share=1e-4)
+    newton = Newton(problem, objective, problem.tol(logistic.TOL))
+
+    def step(number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
+        if number == 1:
+            return theta + leap
+        if objective.products_left <= 0:
+            raise _NeedsMatrixError
+        return newton(number, theta, cost, gradient) if objective.wrong else None
+
+    optimum = arrive(problem, newton, prior, 200, step, lambda theta, gradient: norm(gradient) / _SETTLED)
+    if optimum.status != "converged" and objective.wrong:
+        raise _NeedsMatrixError
+    direction = split if objective.wrong else scaled.push(optimum.theta.reshape(problem.n_free, -1))
+    optimum.status, optimum.error, optimum.separating = "separated", math.inf, splitting_terms(problem, direction)
+    optimum.loss, optimum.wrong = objective.loss, objective.wrong
+    return optimum, dependent
+
+
 def _plain_curvature(objective: RowCost) -> ProductCurvature:
     curvature = objective.curvature()
     if not isinstance(curvature, ProductCurvature) or curvature.is_spent or 0 < curvature.flattest < _REAL_CURVATURE:
@@ -94,7 +132,7 @@ def factored(problem: Problem, optimum: Optimum) -> Optimum:
     """The optimum, now with its matrices if they were put off. Copies of the problem keep the fit free of others."""
     if not optimum.is_unfactored:
         return optimum
-    if problem.classes:
+    if problem.classes and optimum.status != "separated":
         assert isinstance(problem.sums, PutOffSums)
         again = problem.for_auto()
         again.rows, again.warm = ArraySource(problem.sums.rows, array_schema(0, True)), optimum.theta
