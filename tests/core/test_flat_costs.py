@@ -7,7 +7,7 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import eliminate, exact_design, long_logistic, quiet_fit
+from oracles import eliminate, exact_design, long_logistic, quiet_fit, scaled_error
 from scipy import sparse
 
 import gradfit
@@ -23,6 +23,15 @@ def counts_and_labels(n_rows, n_classes, rng):
 def relative_error(theta, true, X):
     spreads = X.std(axis=0)
     return np.linalg.norm((theta - true)[..., 1:] * spreads) / max(np.linalg.norm(true[..., 1:] * spreads), 1)
+
+
+def exact_squares(X, y, signed, l1, l2):
+    """The optimum with these signs, in fractions."""
+    design, strengths = exact_design(X), len(y) * (np.arange(len(signed)) > 0).astype(object)
+    moments = design.T @ np.array([Fraction(value) for value in y]) - strengths * np.sign(signed).astype(
+        int
+    ) * Fraction(l1)
+    return eliminate(np.column_stack([design.T @ design + np.diag(strengths * Fraction(l2)), moments])).astype(float)
 
 
 @settings(max_examples=40)
@@ -50,10 +59,38 @@ def test_a_weak_l1_converges_only_at_its_optimum(digits, l1, loss):
         assert fit.status == "converged" or l1 < 1e-6
         if fit.status == "converged":
             used, theta = X[:, fit.theta[1:] != 0], fit.theta[fit.theta != 0]
-            design, pulls = exact_design(used), [40 * Fraction(l1) * int(np.sign(value)) for value in [0, *theta[1:]]]
-            by_squares = eliminate(np.column_stack([design.T @ design, design.T @ y.astype(int) - pulls]))
-            true = long_logistic(used, y, theta, l1=l1) if loss == "logistic" else by_squares.astype(float)
-            assert relative_error(theta, true, used) < 1e-8
+            true = long_logistic(used, y, theta, l1=l1) if loss == "logistic" else exact_squares(used, y, theta, l1, 0)
+            assert relative_error(theta, true, used) < (1e-8 if loss == "logistic" else 1e-10)
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 2**32), st.floats(4, 8), st.sampled_from([0, 1e-12, 1e-9]), st.floats(9, 13))
+def test_a_weak_penalty_on_squared_loss_is_never_wrong_against_fractions(seed, digits, l1, weakness):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(12, 2))
+    y = X.sum(axis=1) + rng.normal(size=12)
+    X = np.column_stack([X, X.sum(axis=1) + 10**-digits * rng.normal(size=12)])
+    fit = quiet_fit(X, y, l1=l1, l2=10**-weakness, scale=False)
+    assert fit.status == "converged" or weakness > 11
+    if fit.status == "converged":
+        used, theta = X[:, fit.theta[1:] != 0], fit.theta[fit.theta != 0]
+        assert scaled_error(theta, exact_squares(used, y, theta, l1, 10**-weakness), used, y) < 1e-10
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_so_is_a_weak_ridge_by_conjugate_gradients(seed):
+    rng, l2 = np.random.default_rng(seed), 2.0**-40
+    X = sparse.random_array((3000, 701), density=0.01, rng=rng, format="csr")
+    X.data = np.ceil(8 * X.data)
+    y = X @ rng.normal(size=701) + 10 * rng.normal(size=3000)
+    near = sparse.hstack([X[:, :700], X[:, [0]] + 2.0**-23 * X[:, [700]]], format="csr")
+    fit = gradfit.fit(near, y, l2=l2, scale=False)
+    # The same cost, in coordinates whose columns are well separated.
+    change, design = np.eye(702), sm.add_constant(X.toarray())
+    change[[1, 701], 701] = -(2.0**23), 2.0**23
+    true = change @ np.linalg.solve(design.T @ design + 3000 * l2 * change[1:].T @ change[1:], y @ design)
+    assert fit.status == "converged"
+    assert scaled_error(fit.theta, true, near.toarray(), y) < 1e-10
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -26,6 +26,7 @@ class ProductCurvature:
         # A slope counts for less where the penalty is firmer than its least: by the root of their ratio.
         self._discounts: Array | float = 1.0
         self.ceiling = math.inf
+        self.real_flatness = 0.0  # the inverse of the least curvature that the steps have met
         self.left = math.inf  # a bound on the error of the last step
         # Later directions are kept at right angles to the first so many, or steep ones would have to be found again.
         self.n_remembered = 0
@@ -52,6 +53,10 @@ class ProductCurvature:
             self.widths, self.ceiling = 1.0, math.inf  # a rate wants estimates in its own units, not bounds
             self.solve(self.times(np.random.default_rng(0).standard_normal(self.size)), 0.0, most=30)
         return 1.05 * self._steepest
+
+    def part_in_play(self, theta: Array, l1: Array | None) -> ProductCurvature:
+        """Its estimates already come from the coefficients in play."""
+        return self
 
     def distance(self, slope: Array) -> float:
         """A bound on the length of the step that would cancel this slope."""
@@ -121,6 +126,7 @@ class ProductCurvature:
         if len(self._columns) * self.size > _MOST_KEPT:
             self._columns = {index: column for index, column in self._columns.items() if active[index]}
         part = self._part = Part(self._between, active, NEGLIGIBLE_SLOPE, self._part)
+        self.real_flatness = part.real_flatness
         self.flattest = max(self.floor, min(1 / part.real_flatness, self.ceiling), 1e-300)
         return part
 
@@ -138,6 +144,7 @@ class ProductCurvature:
         diagonal[1:] += shares * diagonal[:-1]
         values = eigvalsh_tridiagonal(diagonal, beside) if len(beside) else diagonal
         self._steepest = max(self._steepest, values[-1])
+        self.real_flatness = max(self.real_flatness, 1 / max(values[0], self.floor, 1e-300))
         # Lanczos comes down on the least curvature from above, hence the margin, which is wide after few steps.
         self.flattest = max(self.floor, min(values[0] / (2 + 200 / len(lengths) ** 2), self.ceiling), 1e-300)
         return self.flattest

@@ -28,6 +28,11 @@ def is_tight(loss: float, size: float) -> bool:
     return bool(2 * loss < TIGHT * max(size, 1.0) ** 2)
 
 
+def resolution(flatness: float, loss: float, n_rows: int, size: float) -> float:
+    """The least error that slopes from float64 residuals can vouch for."""
+    return 2 * EPSILON * math.sqrt(flatness) + SUM_ROUNDING * flatness * math.sqrt(2 * loss / n_rows) / max(size, 1.0)
+
+
 class Refinement:
     """The objective and the stepper at once, since they share coefficients kept in doubled precision."""
 
@@ -108,10 +113,7 @@ class Refinement:
             leeway = self._leeway(theta, np.eye(len(theta)) if directions is None else directions)
             unnoticed = max(self.tol * leeway, unnoticed)
         self.goal = max(min(self.tol, unnoticed / self.size), _EXACT)
-        # What float64 residuals can resolve.
-        floor = (
-            2 * EPSILON * flatness**0.5 + SUM_ROUNDING * flatness * math.sqrt(2 * self.least_cost / n_rows) / self.size
-        )
+        floor = resolution(flatness, self.least_cost, n_rows, self.size)
         has_noise = 2 * self.least_cost > TIGHT * self.total
         self.n_slices = 1 if floor <= self.goal else 2 if flatness < (1e12 if has_noise else 1e6) else 3
 

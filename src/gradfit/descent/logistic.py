@@ -12,7 +12,7 @@ from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton, QuasiNewton, arrive
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum, Problem
-from gradfit.descent.rounding import allow_for_rounding
+from gradfit.descent.rounding import mind_logistic_rounding
 from gradfit.descent.separation import find_split, lone_splitters, splitting_terms
 from gradfit.descent.subsample import MANY, Subsample, prior_curvature
 from gradfit.descent.whitening import Whitening, whiten
@@ -42,7 +42,7 @@ def solve(problem: Problem) -> Optimum:
     optimum.loss, optimum.wrong = objective.loss, objective.wrong
     curvature = objective.curvature()
     if descent.split is None:
-        descent.split = allow_for_rounding(optimum, descent.newton, descent.margins)
+        descent.split = mind_logistic_rounding(optimum, descent.newton, descent.margins)
     if descent.split is not None:
         optimum.status, optimum.separating = "separated", splitting_terms(problem, descent.split)
     elif descent.may_hide_a_split(optimum) and (terms := lone_splitters(problem)):

@@ -2,6 +2,7 @@
 
 import math
 
+from gradfit.descent.conjugate import Curvature, ProductCurvature
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.problem import Problem
 from gradfit.descent.whitening import SUM_ROUNDING, Whitening
@@ -45,13 +46,15 @@ class Margins:
         rounding = SUM_ROUNDING * math.sqrt(len(curvature.matrix)) * curvature.flatness * self._stretch
         return ((bending + _SINGLE_ERROR * in_single) * length + rounding) * self._stretch
 
-    def moved_by_rounding(self, curvature: MatrixCurvature, loss: float, harmless: float) -> float:
+    def moved_by_rounding(self, curvature: Curvature, loss: float, harmless: float) -> float:
         """How far the slope's rounding may shift the optimum, in scaled units; only a bound, if that is `harmless`.
 
         The residuals' mean square is under the loss, and their roundings mostly cancel. If those could undo the proof
         that an optimum exists, the shift has no bound.
         """
         noise = 2 * EPSILON * math.sqrt(loss / self.problem.sums.n_rows)
+        if isinstance(curvature, ProductCurvature):
+            return noise * curvature.real_flatness
         flatness = curvature.real_flatness if self.problem.penalised else curvature.flatness
         if noise * self._stretch * flatness > self.proof:
             return math.inf

@@ -136,7 +136,7 @@ class RowCost:
         if self._units is not None:
             curvature.take_units(*self._units)
         if isinstance(last, ProductCurvature):
-            curvature.flattest = max(curvature.flattest, last.flattest)
+            curvature.flattest, curvature.real_flatness = max(curvature.flattest, last.flattest), last.real_flatness
         return curvature
 
     def curvature_times(self, question: Question, direction: Array) -> Array:

@@ -1,8 +1,9 @@
-"""Where logistic loss is all but flat, steps can end at a point that only the slope's rounding has made level."""
+"""Where the cost is all but flat, steps can end at a point that only the slope's rounding has made level."""
 
 import math
 
 from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.least_squares import resolution
 from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton
 from gradfit.descent.objectives import RowCost
@@ -15,15 +16,29 @@ from gradfit.maths.types import Array, norm
 # Under this curvature, the steps may have been following a split.
 _STALLED_FLAT = 1e-3
 _MOST_READINGS = 6
+# Doubled precision fills in the zeros of sparse rows, which past both of these would dwarf the fit.
+_MOST_CELLS, _MOST_FILLING = 1e8, 100
 
 
-def allow_for_rounding(optimum: Optimum, newton: Newton, margins: Margins) -> Array | None:
-    """Put right what the optimum claims. Returns coefficients that split the classes, if those were the cause."""
-    objective, curvature = newton.objective, newton.objective.curvature()
+def mind_squared_rounding(optimum: Optimum, newton: Newton) -> None:
+    """Put right what an optimum of squared loss claims."""
+    objective, curvature = newton.objective, newton.objective.curvature().part_in_play(optimum.theta, newton.l1)
     assert isinstance(objective, RowCost)
-    if not isinstance(curvature, MatrixCurvature):
-        return None
-    curvature = curvature.part_in_play(optimum.theta, newton.l1)
+    doubt = resolution(curvature.real_flatness, objective.loss, newton.problem.sums.n_rows, norm(optimum.theta))
+    if doubt <= optimum.tol:
+        return
+    is_measured = isinstance(curvature, MatrixCurvature) and curvature.flat_directions is None
+    may_finish = optimum.status == "converged" or (newton.problem.runs_to_the_end and is_measured)
+    is_within_doubt, optimum.error = optimum.error < doubt, max(optimum.error, doubt)
+    if may_finish and is_within_doubt:
+        _refine(optimum, newton, objective)
+    optimum.status = "converged" if optimum.error <= optimum.tol else "stopped"
+
+
+def mind_logistic_rounding(optimum: Optimum, newton: Newton, margins: Margins) -> Array | None:
+    """The same for logistic loss. Returns coefficients that split the classes, if those were the cause."""
+    objective, curvature = newton.objective, newton.objective.curvature().part_in_play(optimum.theta, newton.l1)
+    assert isinstance(objective, RowCost)
     size = max(newton.scaled_norm(optimum.theta), 1.0)
     doubt = margins.moved_by_rounding(curvature, objective.loss, optimum.tol * size) / size
     optimum.error = max(optimum.error, doubt)
@@ -31,28 +46,33 @@ def allow_for_rounding(optimum: Optimum, newton: Newton, margins: Margins) -> Ar
         return None
     split = None if objective.penalty else find_split(objective, optimum.theta, optimum.theta, _STALLED_FLAT)
     if split is None and optimum.status == "converged":
-        _refine(optimum, newton, objective, margins, n_slices=2 if doubt < 1e4 * optimum.tol else 3)
+        _refine(optimum, newton, objective, margins.proof)
     if optimum.error > optimum.tol:
         optimum.status = "stopped"
     return split
 
 
-def _refine(optimum: Optimum, newton: Newton, objective: RowCost, margins: Margins, n_slices: int) -> None:
+def _refine(optimum: Optimum, newton: Newton, objective: RowCost, longest_last_step: float = math.inf) -> None:
     """The last curvature still serves, with slopes in doubled precision. A failure leaves the optimum as it was."""
     problem, coordinates = objective.problem, objective.coordinates
+    if problem.sums.n_rows * coordinates.basis.size > max(_MOST_CELLS, _MOST_FILLING * problem.n_cells):
+        return
+    unit, n_slices = coordinates.target_spread, 2 if optimum.error < 1e4 * optimum.tol else 3
     theta, coefficients, last_length = optimum.theta, optimum.coefficients, math.inf
     for _ in range(_MOST_READINGS):
-        slope = coordinates.pull(exact_totals(problem, coefficients, n_slices)[1]).ravel() / problem.sums.weight
+        slope = coordinates.pull(exact_totals(problem, coefficients, n_slices)[1]).ravel() / (
+            unit * problem.sums.weight
+        )
         if objective.penalty:
             slope = least_subgradient(theta, slope + objective.penalty.l2 * theta, objective.penalty.l1)
         moving = None if newton.l1 is None else in_play(theta, newton.l1)
-        step = objective.curvature().solve(slope, active=moving)
+        step = objective.curvature().solve(slope, accuracy := optimum.tol / 10, moving)
         if newton.l1 is not None and (newton.l1 * theta * (theta + step) < 0).any():
             return
-        theta, coefficients = theta + step, coefficients + coordinates.push(step.reshape(problem.n_free, -1))
+        theta, coefficients = theta + step, coefficients + coordinates.push(unit * step.reshape(problem.n_free, -1))
         error, length = newton.scaled_norm(step) / max(newton.scaled_norm(theta), 1.0), norm(step)
-        if error <= optimum.tol and length < margins.proof:
-            optimum.theta, optimum.coefficients, optimum.error = theta, coefficients, error
+        if error <= optimum.tol and length < longest_last_step:
+            optimum.theta, optimum.coefficients, optimum.error = theta, coefficients, max(error, accuracy)
             optimum.steps[-1] = (optimum.steps[-1][0], theta, *optimum.steps[-1][2:])
             return
         if length > last_length / 2:

@@ -87,7 +87,7 @@ def _separated(problem: Problem, split: Array, budget: float) -> tuple[Optimum, 
     objective.products_left, objective.with_hessian = budget, True
     objective(prior := logistic.prior_of(problem)[0])
     dependent = _plainly_dependent(objective)
-    leap = (scaled.from_basis(split) - scaled.from_basis(0.0 * split)).ravel()
+    leap: Array = (scaled.from_basis(split) - scaled.from_basis(0.0 * split)).ravel()
     if dependent.any():  # only the part that the rows can see, as in every step
         curvature = _plain_curvature(objective)
         leap = curvature.solve(-curvature.times(leap), share=1e-4)
