@@ -2,6 +2,7 @@
 
 import math
 
+from gradfit.descent.conjugate import ProductCurvature
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.least_squares import resolution
 from gradfit.descent.margins import Margins
@@ -58,6 +59,8 @@ def _refine(optimum: Optimum, newton: Newton, objective: RowCost, longest_last_s
     if problem.sums.n_rows * coordinates.basis.size > max(_MOST_CELLS, _MOST_FILLING * problem.n_cells):
         return
     unit, n_slices = coordinates.target_spread, 2 if optimum.error < 1e4 * optimum.tol else 3
+    if isinstance(curvature := objective.curvature(), ProductCurvature):
+        curvature.budget = math.inf  # it is too late to turn to a matrix
     theta, coefficients, last_length = optimum.theta, optimum.coefficients, math.inf
     for _ in range(_MOST_READINGS):
         slope = coordinates.pull(exact_totals(problem, coefficients, n_slices)[1]).ravel() / (
@@ -66,13 +69,14 @@ def _refine(optimum: Optimum, newton: Newton, objective: RowCost, longest_last_s
         if objective.penalty:
             slope = least_subgradient(theta, slope + objective.penalty.l2 * theta, objective.penalty.l1)
         moving = None if newton.l1 is None else in_play(theta, newton.l1)
-        step = objective.curvature().solve(slope, accuracy := optimum.tol / 10, moving)
+        step = curvature.solve(slope, optimum.tol / 10, moving)
         if newton.l1 is not None and (newton.l1 * theta * (theta + step) < 0).any():
             return
         theta, coefficients = theta + step, coefficients + coordinates.push(unit * step.reshape(problem.n_free, -1))
-        error, length = newton.scaled_norm(step) / max(newton.scaled_norm(theta), 1.0), norm(step)
+        unsolved, length = curvature.left if isinstance(curvature, ProductCurvature) else 0.0, norm(step)
+        error = (newton.scaled_norm(step) + unsolved) / max(newton.scaled_norm(theta), 1.0)
         if error <= optimum.tol and length < longest_last_step:
-            optimum.theta, optimum.coefficients, optimum.error = theta, coefficients, max(error, accuracy)
+            optimum.theta, optimum.coefficients, optimum.error = theta, coefficients, error
             optimum.steps[-1] = (optimum.steps[-1][0], theta, *optimum.steps[-1][2:])
             return
         if length > last_length / 2:
