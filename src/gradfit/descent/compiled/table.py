@@ -102,7 +102,7 @@ class Layout:
             height,
             block.weights is not None,
             in_place,
-            *_entries(block, basis),
+            *_entries(block, basis, load),
         )
         self.width = 4 * fours + basis.size - n_terms
 
@@ -149,7 +149,7 @@ def _in_place(block: Block, basis: Basis, load: Load) -> InPlace:
     return InPlace(numbers.ctypes.data, stride, size, count, frame, step, load.gradients > 0)
 
 
-def _entries(block: Block, basis: Basis) -> tuple[Array, Array, Array, int]:
+def _entries(block: Block, basis: Basis, load: Load) -> tuple[Array, Array, Array, int]:
     # Unsigned indices spare Numba the check for negative ones.
     if block.sparse is not None:
         index = np.int32 if max(block.sparse.nnz, basis.n_sparse) < 2**31 else np.int64
@@ -157,5 +157,14 @@ def _entries(block: Block, basis: Basis) -> tuple[Array, Array, Array, int]:
         unsigned = np.uint32 if index is np.int32 else np.uint64
         arrays = starts.view(unsigned), places.view(unsigned), block.sparse.data
         starts, places, values = (np.require(array, requirements=("C", "A", "W")) for array in arrays)
-        return starts, places, values, 0
+        # Looking takes half a pass, which only those that come back to the rows repay.
+        return starts, places, values, _ones_per_row(starts, values) if load.gradients else 0
     return np.empty(0, np.uint32), block.level_places(basis.levels), np.empty(0), len(block.categories)
+
+
+def _ones_per_row(starts: Array, values: Array) -> int:
+    """If sparse rows are indicators, as from OneHotEncoder, how many each has; else 0."""
+    count, rest = divmod(len(values), len(starts) - 1)
+    if rest or not count or values[0] != 1:
+        return 0
+    return count if (values == 1).all() and (np.diff(starts) == count).all() else 0
