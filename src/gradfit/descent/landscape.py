@@ -12,6 +12,7 @@ from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.tuning import Terrain
 from gradfit.descent.unfactored import factored
 from gradfit.maths.coordinates import Coordinates, unscaled
+from gradfit.maths.factors import by_blocks, turned
 from gradfit.maths.stability import Valley
 from gradfit.maths.transfer import convert, to_user_units
 from gradfit.maths.types import EPSILON, Array, dot, norm
@@ -66,7 +67,7 @@ class Landscape:
         if self.problem.is_wide or (determined is None and (self.scale or self.problem.walks_by_rows)):
             return None
         matrix = self.to_scaled(np.eye(len(self.problem.kept)))
-        return np.kron(np.eye(self.problem.n_free), matrix if determined is None else matrix @ determined.T)
+        return matrix if determined is None else matrix @ determined.T
 
     def distance(self, theta: Array) -> float:
         """From the optimum, in scaled units."""
@@ -74,7 +75,7 @@ class Landscape:
         if self._loose is not None:
             gap[self._loose] -= gap[self._loose].mean()
         if self._measure is not None:
-            return norm(gap.dot(self._measure))
+            return norm(by_blocks(gap, self._measure))
         return norm(gap if self.scale else self.to_scaled(gap.reshape(self.problem.n_free, -1)).ravel())
 
     @cached_property
@@ -85,11 +86,11 @@ class Landscape:
             curvature = curvature_at_origin(problem, self.coordinates, self.penalty if problem.penalised else None)
             steepest = curvature.steepest * max(len(problem.classes) / 2, 1)
             return _valley(curvature.flattest / (10 if problem.classes else 1), steepest)
-        values, determined = self._squared_cost[0].spectrum() / self._bend, self.optimum.determined
-        steepest = float(values[-1])
+        values: Array = self._squared_cost[0].spectrum() / self._bend
+        steepest, determined = float(values[-1]), self.optimum.determined
         if problem.classes and self.optimum.hessian is not None:
-            change = np.kron(np.eye(problem.n_free), self.to_scaled(np.eye(size)))
-            values = np.linalg.eigvalsh(change @ self.optimum.hessian @ change.T)
+            hessian = self.optimum.hessian
+            values = np.linalg.eigvalsh(hessian if self.scale else turned(hessian, self.to_scaled(np.eye(size)).T))
         if problem.shared_terms is not None and problem.options.l2:  # moving every class alike meets l2 alone
             values[0] = self.penalty.l2[self.penalty.l2 > 0].min(initial=values[0])
         if determined is not None:

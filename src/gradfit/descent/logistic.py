@@ -17,11 +17,14 @@ from gradfit.descent.separation import find_split, lone_splitters, splitting_ter
 from gradfit.descent.subsample import MANY, Subsample, prior_curvature
 from gradfit.descent.whitening import Whitening, whiten
 from gradfit.errors import DataError
+from gradfit.maths.factors import by_blocks, turned
 from gradfit.maths.types import Array, norm
 
 TOL = 1e-8
-# A guessed curvature is kept while, within so many steps, their length falls to this share.
-_FROM_SUBSAMPLE = 1, 0.3
+# From this many coefficients, a measured curvature is dear enough to serve as a guess for the next few steps.
+_VERY_MANY = 80
+# The steps after this one are Newton's, and are enough to end any descent.
+_LAST_GUESSED, _MOST_STEPS = 150, 200
 # From this many coefficients and multiplications, measuring and inverting the curvature takes several L-BFGS steps.
 _SEVERAL, _DEAR_CURVATURE = 25, 2.5e6
 # Past this, the columns are correlated enough to be whitened before any step is taken.
@@ -38,7 +41,7 @@ def solve(problem: Problem) -> Optimum:
             whitening = None
     descent = Descent(problem, whitening)
     objective = descent.objective
-    optimum = arrive(problem, descent.newton, descent.start(), 200, descent.step, descent.error)
+    optimum = arrive(problem, descent.newton, descent.start(), _MOST_STEPS, descent.step, descent.error)
     optimum.loss, optimum.wrong = objective.loss, objective.wrong
     curvature = objective.curvature()
     if descent.split is None:
@@ -53,7 +56,7 @@ def solve(problem: Problem) -> Optimum:
             optimum.inverse_root = curvature.inverse_root
     elif not problem.penalised:
         optimum.dependent = dependent_terms(problem, optimum)
-    return optimum if whitening is None else _unwhitened(optimum, whitening, problem.n_free)
+    return optimum if whitening is None else _unwhitened(optimum, whitening)
 
 
 class Descent:
@@ -77,10 +80,13 @@ class Descent:
         # Steps that need only the gradient, for as long as they close in quickly.
         self.quasi: QuasiNewton | None = None
         self.quasi_lengths: list[float] = []
-        self.patience = _FROM_SUBSAMPLE
+        # A guessed curvature is kept while, within so many steps, their length falls to this share.
+        self.patience = self.usual_patience = max(len(problem.kept) * problem.n_free // _VERY_MANY, 1), 0.3
         self.margins = Margins(problem, whitening)
         # Only the error rule is sure to go on until the curvature has been measured, and then one step more.
         self.runs_to_the_end = problem.runs_to_the_end and not problem.options.l1
+        has_matrix = not (problem.is_wide or self.objective.few_rows)
+        self.may_guess = self.runs_to_the_end and problem.is_one_block and has_matrix
 
     def may_hide_a_split(self, optimum: Optimum) -> bool:
         """Beside another direction that is all but flat, the one that splits the classes cannot be told apart."""
@@ -89,11 +95,10 @@ class Descent:
 
     def _scaled_norm(self, walked: Array) -> float:
         assert self.whitening is not None
-        return norm((walked.reshape(self.problem.n_free, -1) @ self.whitening.rotation.T).ravel())
+        return norm(by_blocks(walked, self.whitening.rotation.T))
 
     def _walked(self, scaled: Array) -> Array:
-        rows = scaled.reshape(self.problem.n_free, -1)
-        return scaled if self.whitening is None else (rows @ self.whitening.root.T).ravel()
+        return scaled if self.whitening is None else by_blocks(scaled, self.whitening.root.T)
 
     def start(self) -> Array:
         problem = self.problem
@@ -103,28 +108,28 @@ class Descent:
         if self.objective.few_rows or self.objective.products_left:
             return prior
         size = len(prior)
-        may_guess = self.runs_to_the_end and problem.is_one_block and not problem.is_wide
-        is_dear = may_guess and size >= _SEVERAL and size**2 * (problem.sums.n_rows + 10 * size) > _DEAR_CURVATURE
+        is_dear = self.may_guess and size >= _SEVERAL and size**2 * (problem.sums.n_rows + 10 * size) > _DEAR_CURVATURE
         prior_serves = is_dear and self.objective.reader.is_small and problem.n_free == 1
         subsample = None if prior_serves else Subsample.of(problem, self.penalty)
         if subsample is not None:
             guess = self._walked(subsample.optimum(prior))
-            if may_guess and size >= MANY:
-                self._guess_curvature(subsample.curvature(), _FROM_SUBSAMPLE)
+            if self.may_guess and size >= MANY:
+                self._guess_curvature(self._walked_curvature(subsample.curvature()), self.usual_patience)
             if self.objective(guess)[0] < prior_cost:
                 return guess
             self._stop_guessing()
         elif is_dear:  # the dearer the true curvature, the longer a guess is borne with
-            self._guess_curvature(prior_curvature(problem, self.penalty), (max(5, size // 25), 0.2))
+            curvature = self._walked_curvature(prior_curvature(problem, self.penalty))
+            self._guess_curvature(curvature, (max(5, size // 25), 0.2))
         return self._walked(prior)
 
-    def _guess_curvature(self, hessian: Array, patience: tuple[int, float]) -> None:
-        self.patience = patience
-        if self.whitening is not None:
-            rotation = np.kron(np.eye(self.problem.n_free), self.whitening.rotation)
-            hessian = rotation.T @ hessian @ rotation
-        if (guess := MatrixCurvature(hessian)).flatness < 1e8:
-            self.quasi, self.objective.with_hessian = QuasiNewton(self.objective, 1.0, guess), False
+    def _walked_curvature(self, hessian: Array) -> MatrixCurvature:
+        return MatrixCurvature(hessian if self.whitening is None else turned(hessian, self.whitening.rotation))
+
+    def _guess_curvature(self, guess: MatrixCurvature, patience: tuple[int, float]) -> None:
+        if guess.flatness < 1e8:
+            self.quasi, self.quasi_lengths, self.patience = QuasiNewton(self.objective, 1.0, guess), [], patience
+            self.objective.with_hessian = False
 
     def _stop_guessing(self) -> None:
         self.quasi, self.objective.with_hessian = None, True
@@ -157,6 +162,10 @@ class Descent:
             objective.with_hessian = self.newton.distance(theta, gradient) > self.margins.short
             is_stretched = self.whitening is not None and self.whitening.flatness >= _CORRELATED
             objective.row_by_row |= is_stretched and curvature.flatness > 1e5
+            if objective.with_hessian and self.may_guess and len(theta) >= _VERY_MANY and number < _LAST_GUESSED:
+                self._guess_curvature(curvature, self.usual_patience)
+        if self.quasi is not None:  # its first step is Newton's own
+            self.quasi_lengths = [self.quasi.distance(theta, gradient)]
         landed = self.newton(number, theta, cost, gradient)
         if landed is None and 0 < objective.products_left < math.inf:
             objective.products_left = 0
@@ -167,10 +176,11 @@ class Descent:
         """The last one lands where the true curvature is measured, since nothing is claimed without that."""
         lengths = self.quasi_lengths = [*self.quasi_lengths, quasi.distance(theta, gradient) + 1e-300]
         shrinkage = (lengths[-1] / lengths[0]) ** (1 / (len(lengths) - 1)) if len(lengths) > 1 else 0.1
-        is_near = lengths[-1] * shrinkage < max(self.newton.tol, self.margins.short / 2)
+        is_near = lengths[-1] * shrinkage < max(self.newton.tol, self.margins.short / 2) * max(1 - shrinkage, 0.01)
         span, least_gain = self.patience
         may_split = not self.problem.penalised and not self.objective.wrong
-        if is_near or may_split or (len(lengths) > span and not lengths[-1] < least_gain * lengths[-1 - span]):
+        is_slow = len(lengths) > span and not lengths[-1] < least_gain * lengths[-1 - span]
+        if is_near or may_split or is_slow or number >= _LAST_GUESSED:
             self._stop_guessing()
             self.objective.in_single = is_near and quasi.guess is not None and self.margins.allow_single(quasi.guess)
         landed = quasi(number, theta, cost, gradient)
@@ -191,13 +201,15 @@ def prior_of(problem: Problem) -> tuple[Array, float]:
     return theta.ravel(), float(-shares @ logs)
 
 
-def _unwhitened(optimum: Optimum, whitening: Whitening, n_free: int) -> Optimum:
-    rotation, root = (np.kron(np.eye(n_free), matrix) for matrix in (whitening.rotation, whitening.root))
-    optimum.steps = [(n, rotation @ theta, cost, gradient @ root) for n, theta, cost, gradient in optimum.steps]
+def _unwhitened(optimum: Optimum, whitening: Whitening) -> Optimum:
+    back, root = whitening.rotation.T, whitening.root
+    optimum.steps = [
+        (n, by_blocks(theta, back), cost, by_blocks(slope, root)) for n, theta, cost, slope in optimum.steps
+    ]
     optimum.theta = optimum.steps[-1][1]
     optimum.determined, optimum.dependent = whitening.determined, whitening.dependent
     if optimum.hessian is not None:
-        optimum.hessian = root.T @ optimum.hessian @ root
+        optimum.hessian = turned(optimum.hessian, root)
     if optimum.inverse_root is not None:
-        optimum.inverse_root = rotation @ optimum.inverse_root
+        optimum.inverse_root = by_blocks(optimum.inverse_root.T, back).T
     return optimum

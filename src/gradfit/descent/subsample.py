@@ -13,7 +13,7 @@ from gradfit.descent.loop import Stopping, descend, follow
 from gradfit.descent.newton import Newton, QuasiNewton
 from gradfit.descent.objectives import SHARED_CURVATURE, RowCost
 from gradfit.descent.problem import Problem
-from gradfit.maths.factors import inverse_root
+from gradfit.maths.factors import inverse_root, turned
 from gradfit.maths.penalty import Penalty
 from gradfit.maths.types import Array
 
@@ -89,7 +89,6 @@ class Subsample:
         assert isinstance(measured, MatrixCurvature)
         both = problem.normal_equations(), scaled.normal_equations(passes.sums(self.rows, scaled.basis))
         of_all, of_few = (inverse_root(gram + np.diag(self.ridge)) for gram, _ in both)
-        change = np.kron(np.eye(problem.n_free), of_few[1] @ of_all[0].T)
         penalty = np.diag(self.penalty.l2)
-        corrected: Array = change.T @ (measured.matrix - penalty) @ change + penalty
+        corrected: Array = turned(measured.matrix - penalty, of_few[1] @ of_all[0].T) + penalty
         return corrected

@@ -57,6 +57,16 @@ def bordered(root: Array, old: Array, border: Array) -> Array | None:
     return grown
 
 
+def by_blocks(rows: Array, change: Array) -> Array:
+    """The rows times a block-diagonal matrix whose blocks, one for each class, are all `change`."""
+    return (rows.reshape(-1, len(change)) @ change).reshape(*rows.shape[:-1], -1)
+
+
+def turned(matrix: Array, change: Array) -> Array:
+    """C' M C, for a symmetric M and that block-diagonal C."""
+    return by_blocks(by_blocks(matrix, change).T, change)
+
+
 def complement(columns: Array) -> Array:
     """Orthonormal rows at right angles to these orthonormal columns, from one reflection for all of them."""
     count = columns.shape[1]

@@ -19,6 +19,7 @@ from gradfit.descent.tuning import Tuning, tune
 from gradfit.descent.unfactored import factored
 from gradfit.errors import GradfitError
 from gradfit.maths.coordinates import Coordinates
+from gradfit.maths.factors import turned
 from gradfit.maths.penalty import Penalty
 from gradfit.maths.types import Array
 from gradfit.model.assembly import assemble
@@ -147,8 +148,7 @@ class Stage:
         if hessian is None or self.optimum.status != "converged" or self.fit.options.l1:
             return None
         by_class = self.landscape(scale).to_scaled(np.eye(len(self.problem.kept)))
-        change = np.kron(np.eye(self.problem.n_free), by_class)
-        return 2 / float(np.linalg.eigvalsh(change @ hessian @ change.T)[-1])
+        return 2 / float(np.linalg.eigvalsh(turned(hessian, by_class.T))[-1])
 
     def replay(self, **options: Any) -> Fit:
         """The fit that these descent options give, by default plain descent. It warns of nothing."""
