@@ -15,6 +15,8 @@ from gradfit.maths.types import Array
 
 # Where rows must be copied after all, this many cells are copied at a time.
 _COPIED_CELLS = 1 << 20
+# In a column with zeros in so many rows or more, centring the sums magnifies their rounding at most 64 times.
+_LEAST_ZEROS = 1 / 64
 
 
 class ArraySource(Source):
@@ -65,14 +67,24 @@ def open_arrays(X: Any, y: Any, weights: Any, loss: str, curved: bool) -> ArrayS
     if block.sparse is None or curved:
         n_columns = len(block.columns) if block.sparse is None else block.sparse.shape[1]
         return ArraySource(block, array_schema(n_columns, classify), all_dense=True)
-    # A column that is mostly filled takes no more room as a dense one, and can then be centred.
-    sparse = block.sparse
-    is_sparse = np.ones(sparse.shape[1], bool)
-    candidates = np.unique(sparse[:: max(1, block.n_rows // 16)].indices, return_counts=True)
-    if (candidates[1] > min(block.n_rows, 16) // 4).any():
-        is_sparse = 2 * np.bincount(sparse.indices, minlength=sparse.shape[1]) <= block.n_rows
+    is_sparse = _stay_sparse(block.sparse)
     schema = replace(array_schema(0, classify), features=NumberedColumns(len(is_sparse), is_sparse))
     return ArraySource(split_sparse(block, is_sparse), schema)
+
+
+def _stay_sparse(matrix: Any) -> Array:
+    """A column that is mostly filled takes no more room as a dense one, and can then be centred.
+
+    That copies the table, which pays if such columns hold much of it, or one is too full to centre in the arithmetic.
+    """
+    n_rows, n_columns = matrix.shape
+    candidates = np.unique(matrix[:: max(1, n_rows // 16)].indices, return_counts=True)[1]
+    if (candidates > min(n_rows, 16) // 4).any():
+        counts = np.bincount(matrix.indices, minlength=n_columns)
+        is_sparse: Array = 2 * counts <= n_rows
+        if 4 * counts[~is_sparse].sum() > matrix.nnz or n_rows - counts.max() < _LEAST_ZEROS * n_rows:
+            return is_sparse
+    return np.ones(n_columns, bool)
 
 
 def array_schema(n_columns: int, classify: bool) -> Schema:
