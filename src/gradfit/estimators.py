@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from gradfit.data import inputs
 from gradfit.data.arrays import is_sparse_matrix, open_arrays
+from gradfit.data.schema import Schema
 from gradfit.data.source import Source
 from gradfit.data.tables.options import ReadOptions
 from gradfit.descent.settings import Options
@@ -52,7 +53,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         options = self._options()
         for name in ("result_", "_chunks"):
             self.__dict__.pop(name, None)
-        return self._keep(fit_source(self._open(X, y, sample_weight, options, reset=True), options))
+        return self._keep(fit_source(self._open(X, y, sample_weight, options), options))
 
     def predict(self, X: Any) -> Any:
         model = self._fitted().model
@@ -105,15 +106,18 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
 
-    def _open(self, X: Any, y: Any, weights: Any, options: FitOptions, reset: bool) -> Source:
+    def _open(self, X: Any, y: Any, weights: Any, options: FitOptions, earlier: Schema | None = None) -> Source:
+        """`earlier` describes the rows that these are added to."""
         if y is None:
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X, y = self._checked(X, reset), self._checked_target(y)
-        if not _is_frame(X):
-            return open_arrays(X, y, weights, self._loss, options.degree != 1)
-        from gradfit.data.tables.opening import open_table
+        X, y = self._checked(X, reset=earlier is None), self._checked_target(y)
+        if _is_frame(X):
+            from gradfit.data.tables.opening import open_table
 
-        return open_table(X, y, None, weights, loss=self._loss, reading=ReadOptions(), strict=True)
+            return open_table(X, y, None, weights, loss=self._loss, reading=ReadOptions(), strict=True, earlier=earlier)
+        if earlier is not None:
+            return inputs.open_further_arrays(X, y, weights, earlier)
+        return open_arrays(X, y, weights, self._loss, options.degree != 1)
 
     def _checked_target(self, y: Any) -> Any:
         return y if _is_plain(y, 1) else column_or_1d(y, warn=True)
@@ -176,11 +180,10 @@ class GDRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
             raise OptionError("degree='auto' needs all the rows at once. Call fit, or name a degree.")
         if sample_weight is not None and np.size(sample_weight) and not np.any(sample_weight):
             return self
-        is_first = not self.__sklearn_is_fitted__()
-        source = self._open(X, y, sample_weight, options, reset=is_first)
-        if is_first:
-            return self._keep(fit_source(source, options, is_whole=False))
-        chunks = (self.__dict__.get("_chunks") or Chunks.after(self.result_)).plus(source, options)
+        if not self.__sklearn_is_fitted__():
+            return self._keep(fit_source(self._open(X, y, sample_weight, options), options, is_whole=False))
+        chunks = self.__dict__.get("_chunks") or Chunks.after(self.result_)
+        chunks = chunks.plus(self._open(X, y, sample_weight, options, chunks.last_fit.schema), options)
         if chunks.description is None:
             self._keep(chunks.last_fit)
         self._chunks = chunks
@@ -223,8 +226,9 @@ class GDClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def _checked_target(self, y: Any) -> Any:
         y = super()._checked_target(y)
-        if y.dtype.kind not in "iubU" and not (
-            y.dtype.kind == "f" and (np.floor(y) == y).all() and np.isfinite(y).all()
-        ):
+        kind = y.dtype.kind
+        is_text = kind == "O" and len(y) and isinstance(y[0], str)
+        is_whole = kind == "f" and (np.floor(y) == y).all() and np.isfinite(y).all()
+        if not (kind in "iubU" or is_text or is_whole):  # the check sorts every label
             check_classification_targets(y)
         return y

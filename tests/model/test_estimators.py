@@ -119,3 +119,11 @@ def test_partial_fit_meets_a_new_category_and_survives_a_pickle():
     frame = pd.DataFrame({"x": X[:, 0], "city": ["Rome", "Oslo"] * 40 + ["Bern"] * 10})
     model = pickle.loads(pickle.dumps(GDRegressor().partial_fit(frame[:50], y[:50]))).partial_fit(frame[50:], y[50:])
     np.testing.assert_allclose(model.coef_, GDRegressor().fit(frame, y).coef_, rtol=1e-10)
+
+
+def test_labels_held_as_objects_must_be_all_text():
+    X, labels = np.arange(6.0)[:, None], np.array(["a", "b", "b", "a", "a", "b"], object)
+    assert GDClassifier().fit(X, labels).classes_.tolist() == ["a", "b"]
+    labels[3] = 1.5
+    with pytest.raises(ValueError, match="mixed types"):
+        GDClassifier().fit(X, labels)

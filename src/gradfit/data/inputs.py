@@ -8,7 +8,7 @@ import numpy as np
 
 from gradfit.data import arrays
 from gradfit.data.block import Block
-from gradfit.data.schema import Schema
+from gradfit.data.schema import NumberedColumns, Schema
 from gradfit.data.source import Source
 from gradfit.data.tables.files import names_files
 from gradfit.data.tables.options import ReadOptions
@@ -71,15 +71,21 @@ def new_rows(
         yield rows.block, rows.complete
 
 
-def new_array_block(X: Any, schema: Schema) -> Block:
+def open_further_arrays(X: Any, y: Any, weights: Any, earlier: Schema) -> Source:
+    """More rows to fit, with their columns grouped as the earlier ones were, however full they are here."""
+    block, n_sparse = new_array_block(X, earlier, y, weights), len(earlier.positions("sparse"))
+    return arrays.ArraySource(regrouped(block, earlier, n_sparse) if n_sparse else block, earlier, not n_sparse)
+
+
+def new_array_block(X: Any, schema: Schema, y: Any = None, weights: Any = None) -> Block:
     """An array's rows for a fitted model. A flat list is one column, or one row if the model has several."""
     n_features = len(schema.features)
     if not arrays.is_sparse_matrix(X):
         X = arrays.real_array(X, "X")
         if X.ndim < 2:
             X = X.reshape(1, -1) if n_features > 1 else X.reshape(-1, 1)
-    block = arrays.array_block(X)
-    if schema.named and len(schema.positions("category")):
+    block = arrays.array_block(X, y, weights)
+    if not isinstance(schema.features, NumberedColumns) and len(schema.positions("category")):
         raise DataError("This model has text columns, so it needs a file or a frame with named columns.")
     if (n_given := len(block.columns) if block.sparse is None else block.sparse.shape[1]) != n_features:
         raise DataError(f"X has {n_given} columns, but the model was fitted on {n_features}. Give the same ones.")

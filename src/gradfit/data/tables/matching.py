@@ -20,20 +20,7 @@ def model_plan(survey: Survey, schema: Schema, reading: ReadOptions, with_target
     table = survey.table
     columns = [*schema.features, *[schema.target] * with_target]
     positions = _positions(table, schema, columns)
-    by_position = dict(zip(positions, columns, strict=True))
-    rules: dict[int, Rule] = {}
-    forms = {p: _form(column) for p, column in by_position.items() if p not in table.numeric or column.kind != "number"}
-    if surveyed := [p for p, form in forms.items() if form in ("number", "date") and p not in table.numeric]:
-        survey.look_at(surveyed)
-        for position in surveyed:
-            if forms[position] == "number" and (counts := survey.evidence[position].counts)["boolean"]:
-                forms[position] = "boolean" if 2 * counts["boolean"] > counts["present"] else "number"
-        saved = {p: saved_rule(schema, by_position[p].name) for p in surveyed}
-        rules = survey.rules({p: forms[p] for p in surveyed}, saved)
-    fields = [
-        _field(column, p, rules.get(p) or Rule(forms[p])) if p in forms else Field(column.name, p)
-        for p, column in zip(positions, columns, strict=True)
-    ]
+    fields = model_fields(survey, schema, dict(zip(positions, columns, strict=True)))
     return Plan(
         table.names,
         fields[: len(schema.features)],
@@ -45,6 +32,31 @@ def model_plan(survey: Survey, schema: Schema, reading: ReadOptions, with_target
         strict,
         None if reading.decimal else table.semicolons,
     )
+
+
+def model_fields(survey: Survey, schema: Schema, by_position: dict[int, Column]) -> list[Field]:
+    table = survey.table
+    rules: dict[int, Rule] = {}
+    forms = {p: _form(column) for p, column in by_position.items() if p not in table.numeric or column.kind != "number"}
+    if surveyed := [p for p, form in forms.items() if form in ("number", "date") and p not in table.numeric]:
+        survey.look_at(surveyed)
+        for position in surveyed:
+            if forms[position] == "number" and (counts := survey.evidence[position].counts)["boolean"]:
+                forms[position] = "boolean" if 2 * counts["boolean"] > counts["present"] else "number"
+        saved = {p: saved_rule(schema, by_position[p].name) for p in surveyed}
+        rules = survey.rules({p: forms[p] for p in surveyed}, saved)
+    return [
+        _field(column, p, rules.get(p) or Rule(forms[p])) if p in forms else Field(column.name, p)
+        for p, column in by_position.items()
+    ]
+
+
+def fields_like(survey: Survey, earlier: Schema, positions: Sequence[int]) -> list[Field]:
+    """The features of further rows to fit: read as the earlier ones were, but open to new levels."""
+    if len(earlier.positions("sparse")):
+        raise DataError("The earlier rows came as a sparse matrix. Give these as a sparse matrix or an array too.")
+    fields = model_fields(survey, earlier, dict(zip(positions, earlier.features, strict=True)))
+    return [field._replace(levels=None, labels=(), floats=float in map(type, field.labels)) for field in fields]
 
 
 def _field(column: Column, position: int, rule: Rule) -> Field:

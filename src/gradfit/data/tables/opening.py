@@ -50,13 +50,14 @@ def open_table(
     loss: str,
     reading: ReadOptions,
     strict: bool = False,
+    earlier: Schema | None = None,
 ) -> Source:
     """Files or a frame as a source. With `strict`, every column is used and a missing cell is an error."""
     if isinstance(features, Iterable) and not isinstance(features, str):
         features = list(features)
     tables = open_tables(data, reading, expected_names(target, features, weights))
     target, weights = _as_column(tables[0], target, "y"), _as_column(tables[0], weights, "weights")
-    return TableSource(tables, Request(target, features, weights, loss, reading, strict))
+    return TableSource(tables, Request(target, features, weights, loss, reading, strict, earlier))
 
 
 def read_rows(

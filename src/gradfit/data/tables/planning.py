@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gradfit.data.block import MAX_LEVELS
-from gradfit.data.schema import Kind
+from gradfit.data.schema import Kind, Schema
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import Finder, fold
 from gradfit.data.tables.options import ReadOptions
@@ -39,6 +39,7 @@ class Request:
     loss: str
     reading: ReadOptions
     strict: bool = False
+    earlier: Schema | None = None  # of rows already fitted, which settles how the features are read
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +131,8 @@ class Planner:
     def _examine(self) -> None:
         table, survey, request = self.table, self.survey, self.request
         chooses = request.features is None and not request.strict
-        used = [*self._features, self._target, *([] if self._weights is None else [self._weights])]
+        open_features = [] if request.earlier else self._features
+        used = [*open_features, self._target, *([] if self._weights is None else [self._weights])]
         special = {*self.declared, self._target if request.loss == "logistic" else None}
         may_count = chooses and self._features[0] == 0 and self._is_named_as_counter()
         self._examined = [p for p in used if p not in table.numeric or p in special or (may_count and p == 0)]

@@ -16,6 +16,7 @@ from gradfit.data.tables.cells import OtherRuleError
 from gradfit.data.tables.convert import DROPPED, MISSING, SPELLING, convert
 from gradfit.data.tables.findings import Findings, check_not_numbers
 from gradfit.data.tables.markers import Markers
+from gradfit.data.tables.matching import fields_like
 from gradfit.data.tables.names import relocate
 from gradfit.data.tables.plan import Plan
 from gradfit.data.tables.planning import MOST_DEFAULT_CLASSES, Planner, Request, markers_for, unlikely_target
@@ -46,10 +47,17 @@ class TableSource(Source):
         self.holds_rows = is_local and tables[0].origin == "memory"
         self._markers = markers_for(request.reading.missing, request.strict)
         self._planner = Planner(tables[0], request, self._survey)
-        self._adopt(self._planner.plan())
+        self._adopt(self._plan())
         # A frame is searched for NaN only once a measure has met one.
         self._scans = not self.holds_rows or bool(self._markers.numbers)
         self._findings: Findings | None = None
+
+    def _plan(self) -> Plan:
+        plan = self._planner.plan()
+        if (earlier := self._request.earlier) is not None:
+            plan.features = fields_like(self._planner.survey, earlier, [field.position for field in plan.features])
+            self._planner.declared.update(field.position for field in plan.features if field.kind == "category")
+        return plan
 
     def _adopt(self, plan: Plan) -> None:
         self.plan, self.schema = plan, plan.schema(self.tables[0].named, self._request.reading)
@@ -88,7 +96,7 @@ class TableSource(Source):
         positions = [field.position for field in self.plan.fields if field.name == error.column]
         if not self._planner.survey.look_at(positions, to_the_end=True):
             raise error
-        plan = self._planner.plan()
+        plan = self._plan()
         if plan.fields == self.plan.fields or [f.kind for f in plan.fields] != [f.kind for f in self.plan.fields]:
             raise error
         self._adopt(plan)
