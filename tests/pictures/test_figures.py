@@ -178,6 +178,17 @@ def test_a_pickled_fit_draws_its_descent_but_not_its_rows(example, ax):
         plot.data(fit)
 
 
+@pytest.mark.parametrize("offset", [0, 2000])
+def test_a_sparse_table_with_a_full_column_draws_as_a_dense_one_does(offset, tmp_path):
+    generator = np.random.default_rng(0)
+    X = (generator.standard_normal((200, 3)) + np.array([0, offset, 0])) * (generator.random((200, 3)) < [0.2, 1, 0.2])
+    y = X.sum(axis=1) + generator.standard_normal(200)
+    fit, peer = gradfit.fit(scipy.sparse.csr_array(X), y), sm.OLS(y, sm.add_constant(X)).fit()
+    points = plot.residuals(fit)[0].collections[0].get_offsets()
+    np.testing.assert_allclose(points, np.column_stack([peer.fittedvalues, peer.resid]), atol=1e-8)
+    assert gradfit.report(fit, tmp_path / "report.html").exists()
+
+
 def test_a_very_wide_fit_draws_its_answer_but_not_its_descent(ax):
     generator = np.random.default_rng(0)
     X = scipy.sparse.random_array((6000, 6000), density=5e-4, format="csr", random_state=generator)

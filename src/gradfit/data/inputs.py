@@ -96,6 +96,8 @@ def regrouped(block: Block, schema: Schema, n_sparse: int) -> Block:
     """With just those columns sparse that were so when the model was fitted."""
     if not n_sparse:
         return block if block.sparse is None else arrays.densified(block)
+    if block.sparse is not None and len(block.columns):  # the fit's own sample
+        return block
     is_sparse = np.zeros(len(schema.features), bool)
     is_sparse[schema.positions("sparse")] = True
     return arrays.split_sparse(block, is_sparse)

@@ -57,7 +57,8 @@ class Model:
 
     def _apply(self, coefficients: Array, block: Block) -> tuple[Array, bool]:
         basis, n_sparse = self.basis, self.basis.n_sparse
-        if block.sparse is not None and basis.n_columns and block.n_rows and self._raw_order is not None:
+        is_all_sparse = block.sparse is not None and not len(block.columns)
+        if is_all_sparse and basis.n_columns and block.n_rows and self._raw_order is not None:
             # Taking the columns apart would cost more than the scores.
             units = np.append(np.ones(basis.n_columns), basis.scale[-1])
             raw = convert(coefficients, basis, basis.powers_of(0.0, units), shift=False)
