@@ -34,7 +34,7 @@ class Newton:
         self.problem = problem
         self.is_quadratic = isinstance(objective, Quadratic) or not objective.classes
         self._theta: Array | None = None
-        self._first_slope = 0.0
+        self._slopes: list[float] = []
 
     def full_step(self, theta: Array, gradient: Array) -> Array:
         if theta is not self._theta:
@@ -52,10 +52,14 @@ class Newton:
             elif isinstance(curvature, MatrixCurvature) or not is_rough:
                 self._step = curvature.solve(gradient, 1.8 * accuracy)  # the model is exact, and needs little margin
             else:
-                slope = norm(gradient)
-                self._first_slope = self._first_slope or slope or 1.0
-                self._step = curvature.solve(gradient, accuracy, share=min(0.1, math.sqrt(slope / self._first_slope)))
+                self._step = curvature.solve(gradient, accuracy, share=self._share_to_leave(norm(gradient)))
         return self._step
+
+    def _share_to_leave(self, slope: float) -> float:
+        """Ever less of the slope, unless the steps gain little, as along a split (Eisenstat and Walker, 1996)."""
+        slopes = self._slopes = [*self._slopes, slope or 1.0]
+        usual = min(math.sqrt(slope / slopes[0]), 0.1)
+        return usual if len(slopes) == 1 else max(usual, min(2 * (slope / slopes[-2]) ** 2, 0.3))
 
     def distance(self, theta: Array, gradient: Array) -> float:
         """From the optimum, in the walked coordinates."""
