@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from oracles import classes, quiet_fit
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -233,3 +233,14 @@ def test_many_penalised_coefficients_match_scikit_learn(shape, shared):
     ours = gradfit.GDClassifier(l2=1 / len(y), scale=False).fit(X, y)
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-7)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)
+
+
+@pytest.mark.parametrize(("n_classes", "gap"), [(2, 2.0), (5, 2.0), (12, 3.0)])
+def test_well_parted_classes_and_redundant_columns_reach_a_level_slope(n_classes, gap):
+    shape = 3000, 130 if n_classes == 2 else 30
+    X, y = make_classification(*shape, n_informative=20, n_classes=n_classes, class_sep=gap, flip_y=0.1, random_state=0)
+    with pytest.warns(gradfit.DependentColumnsWarning):
+        fit = gradfit.fit(X, y, loss="logistic")
+    residuals = fit.predict_proba(X) - np.eye(n_classes)[y]
+    assert fit.status == "converged"
+    np.testing.assert_allclose(residuals.T @ sm.add_constant(X) / len(y), 0, atol=1e-9)

@@ -78,6 +78,27 @@ def test_kernels_match_numpy_and_finite_differences(kind, classify):
             np.testing.assert_allclose(np.einsum("aibj,bj->ai", at.hessian, direction), bent, atol=1e-9)
 
 
+@pytest.mark.parametrize(("n_classes", "n_free"), [(2, 1), (3, 2), (3, 3)])
+@pytest.mark.parametrize("flaw", ["none", "a value", "a row's length"])
+def test_repeated_products_on_rows_that_are_all_but_one_hot(flaw, n_classes, n_free):
+    rng, n_rows = np.random.default_rng(0), 1203
+    X = np.hstack([np.eye(count)[rng.integers(count, size=n_rows)] for count in (7, 5)])
+    if flaw == "a value":
+        X[-1] *= 2
+    elif flaw != "none":
+        X[-2:] = [[1, 1, 1] + [0] * 9, [1] + [0] * 11]
+    block = array_block(scipy.sparse.csr_array(X), np.arange(n_rows) % n_classes, classify=True)
+    survey, layouts = Surveyor(1, True).measure(block), {}
+    theta, *directions = rng.normal(0, 0.3, (4, n_free, 13))
+    question = Question(standardized(survey.sums, np.arange(13)), survey.classes, theta, with_hessian=True)
+    hessian, question.with_hessian = walked.totals(block, question).hessian, False
+    for question.direction in directions:
+        product = compiled.totals(block, question, layouts).gradient
+        np.testing.assert_allclose(product, np.einsum("aibj,bj->ai", hessian, question.direction), atol=1e-10)
+    assert question.kept_shares is not None
+    assert [layout.table.per_row for layout in layouts.values()] == [2 * (flaw == "none")]
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("n_columns", [1, 2, 3, 6, 17, 126, 127, 261])
 def test_products_of_any_width(n_columns, weighted):

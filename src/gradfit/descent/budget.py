@@ -11,7 +11,7 @@ from gradfit.maths.penalty import Penalty
 from gradfit.maths.sums import MANY_TERMS
 
 _HESSIANS = 3  # in a logistic fit
-# Where the classes split, it takes so many times as many, or else about so many products.
+# Where the classes split, a fit takes so many times those Hessians, or else about so many products.
 _SPLIT_HESSIANS, _SPLIT_PRODUCTS = 8, 200
 
 

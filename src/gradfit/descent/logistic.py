@@ -24,7 +24,7 @@ TOL = 1e-8
 # From this many coefficients, a measured curvature is dear enough to serve as a guess for the next few steps.
 _VERY_MANY = 80
 # The steps after this one are Newton's, and are enough to end any descent.
-_LAST_GUESSED, _MOST_STEPS = 150, 200
+_LAST_GUESSED, MOST_STEPS = 150, 200
 # From this many coefficients and multiplications, measuring and inverting the curvature takes several L-BFGS steps.
 _SEVERAL, _DEAR_CURVATURE = 25, 2.5e6
 # Past this, the columns are correlated enough to be whitened before any step is taken.
@@ -41,7 +41,7 @@ def solve(problem: Problem) -> Optimum:
             whitening = None
     descent = Descent(problem, whitening)
     objective = descent.objective
-    optimum = arrive(problem, descent.newton, descent.start(), _MOST_STEPS, descent.step, descent.error)
+    optimum = arrive(problem, descent.newton, descent.start(), MOST_STEPS, descent.step, descent.error)
     optimum.loss, optimum.wrong = objective.loss, objective.wrong
     curvature = objective.curvature()
     if descent.split is None:

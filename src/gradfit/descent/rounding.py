@@ -63,9 +63,8 @@ def _refine(optimum: Optimum, newton: Newton, objective: RowCost, longest_last_s
         curvature.budget = math.inf  # it is too late to turn to a matrix
     theta, coefficients, last_length = optimum.theta, optimum.coefficients, math.inf
     for _ in range(_MOST_READINGS):
-        slope = coordinates.pull(exact_totals(problem, coefficients, n_slices)[1]).ravel() / (
-            unit * problem.sums.weight
-        )
+        totals = exact_totals(problem, coefficients, n_slices)[1]
+        slope = coordinates.pull(totals).ravel() / (unit * problem.sums.weight)
         if objective.penalty:
             slope = least_subgradient(theta, slope + objective.penalty.l2 * theta, objective.penalty.l1)
         moving = None if newton.l1 is None else in_play(theta, newton.l1)

@@ -1,4 +1,4 @@
-"""Unpenalised fits of many sparse columns, with the matrix left until the rank or a standard error is wanted."""
+"""Unpenalised fits of many levels or sparse columns, with the matrix left until a rank or standard error is wanted."""
 
 import math
 from copy import copy
@@ -87,7 +87,7 @@ def _separated(problem: Problem, split: Array, budget: float) -> tuple[Optimum, 
     objective.products_left, objective.with_hessian = budget, True
     objective(prior := logistic.prior_of(problem)[0])
     dependent = _plainly_dependent(objective)
-    leap: Array = (scaled.from_basis(split) - scaled.from_basis(0.0 * split)).ravel()
+    leap: Array = scaled.from_basis(split).ravel()
     if dependent.any():  # only the part that the rows can see, as in every step
         curvature = _plain_curvature(objective)
         leap = curvature.solve(-curvature.times(leap), share=1e-4)
@@ -100,7 +100,7 @@ def _separated(problem: Problem, split: Array, budget: float) -> tuple[Optimum, 
             raise _NeedsMatrixError
         return newton(number, theta, cost, gradient) if objective.wrong else None
 
-    optimum = arrive(problem, newton, prior, 200, step, lambda theta, gradient: norm(gradient) / _SETTLED)
+    optimum = arrive(problem, newton, prior, logistic.MOST_STEPS, step, lambda _, slope: norm(slope) / _SETTLED)
     if optimum.status != "converged" and objective.wrong:
         raise _NeedsMatrixError
     direction = split if objective.wrong else scaled.push(optimum.theta.reshape(problem.n_free, -1))
