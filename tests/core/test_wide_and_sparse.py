@@ -109,3 +109,21 @@ def test_mini_batches_on_a_sparse_matrix_with_nothing_stored():
     fit = quiet_fit(scipy.sparse.csr_array((2000, 300_000)), y, batch_size=50, max_iter=3)
     assert fit.theta[0] == pytest.approx(y.mean(), abs=0.05)
     assert not fit.theta[1:].any()
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_rows_of_weight_zero_are_left_out_once_and_keep_their_numbers(loss):
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random_array((3000, 400), density=0.05, rng=rng, format="csr")
+    y, counts = 1.0 * (rng.random(3000) < 0.5), rng.poisson(1, 3000)
+    dropped, counted = np.flatnonzero(counts == 0)[0], np.flatnonzero(counts)[-1]
+    X.data[X.indptr[dropped]] = np.nan
+    copies = np.repeat(np.arange(3000), counts)
+    fit = gradfit.fit(X, y, weights=counts, loss=loss, l2=0.01)
+    assert fit.origin.problem.survey.n_blocks == 1
+    np.testing.assert_allclose(
+        fit.theta, gradfit.fit(X[copies].toarray(), y[copies], loss=loss, l2=0.01).theta, atol=1e-7
+    )
+    X.data[X.indptr[counted]] = np.nan
+    with pytest.raises(ValueError, match=f"NaN in row {counted},"):
+        gradfit.fit(X, y, weights=counts, loss=loss)

@@ -11,6 +11,7 @@ from gradfit.data.block import MAX_LEVELS, Block, Coded, check_weights, join
 from gradfit.data.schema import Column, NumberedColumns, Schema
 from gradfit.data.source import Source, merge_all
 from gradfit.errors import DataError, NotFiniteError
+from gradfit.maths.sums import MANY_TERMS
 from gradfit.maths.types import Array
 
 # Where rows must be copied after all, this many cells are copied at a time.
@@ -26,11 +27,13 @@ class ArraySource(Source):
         """`all_dense` hands sparse columns out as dense ones, a few rows at a time, as powers need."""
         if not block.n_rows:
             raise DataError("There are no rows to fit. Give at least one.")
-        self.block, self.schema = block, schema
+        self.block, self._given, self.schema = block, block, schema
         self.all_dense = all_dense and block.sparse is not None
         self.has_zeros = block.weights is not None and check_weights(block.weights, "The weights") == 0
         if block.weights is not None and self.has_zeros and not block.weights.any():
             raise DataError("All the weights are zero, so no rows are left to fit. Give some a positive one.")
+        if self.has_zeros and _may_be_read_often(block):  # one copy of the other rows, not one in every pass
+            self.block, self.has_zeros = block.with_positive_weights(), False
 
     def blocks(self) -> Iterator[Block]:
         if not self.has_zeros and not self.all_dense:
@@ -50,12 +53,16 @@ class ArraySource(Source):
                 return measure(self.block)
             total = merge_all(map(measure, self.blocks()), merge)
         except NotFiniteError:
-            raise not_finite_error(self.block, self.schema) from None
+            raise not_finite_error(self._given, self.schema) from None
         assert total is not None
         return total
 
     def gather(self) -> Block:
         return join(list(self.blocks()))
+
+
+def _may_be_read_often(block: Block) -> bool:
+    return isinstance(block.target, Coded) or block.sparse is not None or len(block.columns) > MANY_TERMS
 
 
 def open_arrays(X: Any, y: Any, weights: Any, loss: str, curved: bool) -> ArraySource:
