@@ -9,7 +9,7 @@ import numpy as np
 
 from gradfit.maths.basis import Basis, basis_for
 from gradfit.maths.terms import MAX_TERMS, polynomial_terms
-from gradfit.maths.transfer import shared_indicators, transfer_matrix
+from gradfit.maths.transfer import line_transfer, transfer_matrix, with_new_levels
 from gradfit.maths.types import Array, dot
 
 # From this many coefficients, their matrix can cost more than all the steps of a descent that does without it.
@@ -120,19 +120,18 @@ class Sums:
 
     def on(self, basis: Basis) -> Sums:
         """The same rows' sums in another basis."""
-        old = self.basis
-        if not is_wide(basis) and self.gram is not None:
+        old, gram = self.basis, None if is_wide(basis) else self.gram
+        if basis.is_curved or old.is_curved:
             matrix = transfer_matrix(basis, old, self.low, self.high)
-            return Sums.of(basis, self.n_rows, self.low, self.high, matrix @ (matrix @ self.gram).T)
-        linear, squares = np.zeros((2, basis.size + 1))
-        linear[0] = squares[0] = self.weight
-        places, old_places = shared_indicators(basis, old)
-        linear[places], squares[places] = self.linear[old_places], self.squares[old_places]
-        places = self.columns_and_target
-        stretch, offset = basis.scale / old.scale, (old.center - basis.center) * basis.scale
-        stretched = stretch * self.linear[places]
-        linear[places] = stretched + offset * self.weight
-        squares[places] = stretch**2 * self.squares[places] + offset * (stretched + linear[places])
+            return Sums.of(basis, self.n_rows, self.low, self.high, matrix @ (matrix @ gram).T)
+        stretch, offset = line_transfer(basis, old)
+        halfway = stretch * self.linear + offset * (self.weight / 2)
+        if gram is not None:  # a shift of the terms is a change of rank two
+            gram, pair = gram * stretch * stretch[:, None], np.array([offset, halfway])
+            gram += np.dot(pair.T, pair[::-1])
+            return Sums.of(basis, self.n_rows, self.low, self.high, with_new_levels(gram, basis, old, 2))
+        moved = stretch * self.linear + offset * self.weight, stretch**2 * self.squares + 2 * offset * halfway
+        linear, squares = (with_new_levels(values, basis, old) for values in moved)
         return Sums(basis, self.n_rows, self.low, self.high, linear, squares, None)
 
     def among(self, terms: Array) -> Sums:
@@ -210,7 +209,11 @@ class FewRowSums(_LazySums):
         return gram_of(self.root) if self.has_gram else None
 
     def on(self, basis: Basis) -> Sums:
-        root = transfer_matrix(basis, self.basis, self.low, self.high) @ self.root
+        if basis.is_curved or self.basis.is_curved:
+            root = transfer_matrix(basis, self.basis, self.low, self.high) @ self.root
+        else:
+            stretch, offset = line_transfer(basis, self.basis)
+            root = with_new_levels(stretch[:, None] * self.root + offset[:, None] * self.root[0], basis, self.basis)
         return FewRowSums(basis, self.low, self.high, root)
 
     def plus(self, other: Sums) -> Sums:

@@ -4,7 +4,6 @@ import decimal
 import math
 from functools import lru_cache
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -18,52 +17,44 @@ _DIGITS = decimal.Context(prec=70)
 _to_decimal = np.frompyfunc(decimal.Decimal, 1, 1)
 # Past this many pairs of terms (degree 600 or so) raw coefficients overflow whatever the arithmetic.
 _MOST_EXACT_PAIRS = 200_000
-# Past this many terms, a transfer matrix is not worth multiplying by its zeros.
-_MOST_DENSE = 300
 
 
-class _Listed:
-    """A matrix by its entries, in groups that each touch a row at most once."""
-
-    def __init__(self, n_rows: int, entries: list[tuple[Any, Any, Any]]) -> None:
-        self.n_rows, self.entries = n_rows, entries
-
-    def __matmul__(self, other: Array) -> Array:
-        product = np.zeros((self.n_rows, other.shape[1]))
-        for rows, columns, values in self.entries:
-            product[rows] += np.asarray(values)[..., None] * other[columns]
-        return product
-
-
-def transfer_matrix(new: Basis, old: Basis, low: Array, high: Array) -> Any:
+def transfer_matrix(new: Basis, old: Basis, low: Array, high: Array) -> Array:
     """The matrix that gives the terms and target of `new` from those of `old`, on rows in this range."""
-    stretch, offset = _affine(new, old)
-    # Each is some rows, columns and values.
-    entries: list[tuple[Any, Any, Any]] = [(new.size, old.size, stretch[-1]), (new.size, 0, offset[-1])]
-    if new.is_curved or old.is_curved:
-        entries.append(_entries(new, old, old_range=(low, high)))
-    else:
-        rows = np.arange(1, new.n_polynomial)
-        entries += (0, 0, 1.0), (rows, rows, stretch[:-1]), (rows, 0, offset[:-1])
-    if old.size > old.n_polynomial:
-        entries.append((*shared_indicators(new, old), 1.0))
-    if new.size > _MOST_DENSE and not (new.is_curved or old.is_curved):
-        return _Listed(new.size + 1, entries)
-    matrix = np.zeros((new.size + 1, old.size + 1))
-    for rows, columns, values in entries:
-        matrix[rows, columns] = values
+    matrix, (stretch, offset) = np.zeros((new.size + 1, old.size + 1)), _affine(new, old)
+    matrix[-1, -1], matrix[-1, 0] = stretch[-1], offset[-1]
+    rows, columns, values = _entries(new, old, old_range=(low, high))
+    matrix[rows, columns] = values
+    matrix[_indicator_places(new, old), np.arange(old.n_polynomial, old.size)] = 1.0
     return matrix
 
 
-def shared_indicators(new: Basis, old: Basis) -> tuple[Array, Array]:
-    """Where the indicators and sparse columns of `old` stand in `new`, and in `old` itself."""
+def line_transfer(new: Basis, old: Basis) -> tuple[Array, Array]:
+    """Where neither has a power, a and b that make each term and the target of `old` into a * term + b."""
+    stretch, offset = np.ones(old.size + 1), np.zeros(old.size + 1)
+    for whole, part in zip((stretch, offset), _affine(new, old), strict=True):
+        whole[1 : old.n_polynomial], whole[-1] = part[:-1], part[-1]
+    return stretch, offset
+
+
+def with_new_levels(values: Array, new: Basis, old: Basis, n_axes: int = 1) -> Array:
+    """Zeros are put in for the levels that `old` lacks, along the first axes, which hold its terms and target."""
+    if new.size == old.size:
+        return values
+    places = np.concatenate([np.arange(old.n_polynomial), _indicator_places(new, old), [new.size]])
+    grown = np.zeros((new.size + 1,) * n_axes + values.shape[n_axes:])
+    grown[np.ix_(*[places] * n_axes)] = values
+    return grown
+
+
+def _indicator_places(new: Basis, old: Basis) -> Array:
+    """Where the indicators and sparse columns of `old` stand in `new`."""
     places, first = [], new.n_polynomial
     for new_levels, old_levels in zip(new.levels, old.levels, strict=True):
         place = {level: first + position for position, level in enumerate(new_levels)}
         places += [place[level] for level in old_levels]
         first += len(new_levels)
-    in_new = np.concatenate([np.array(places, np.intp), np.arange(first, new.size)])
-    return in_new, np.arange(old.n_polynomial, old.size)
+    return np.concatenate([np.array(places, np.intp), np.arange(first, new.size)])
 
 
 def convert(coefficients: Array, basis: Basis, wanted: Basis, shift: bool = True) -> Array:
