@@ -1,9 +1,14 @@
 """Hundreds or thousands of columns, and many classes."""
 
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge, SGDRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import gradfit
 from benchmarks import peers, simulated
@@ -42,6 +47,8 @@ def races():
         yield f"no penalty, one-hot, {shape(n_rows, sum(levels))}", partial(one_hot_least_squares, n_rows, levels)
     for n_rows, levels in [(30_000, (900, 500, 100)), (10**5, (900, 500, 100)), (10**6, (1500, 500, 100))]:
         yield f"2 classes, no penalty, one-hot, {shape(n_rows, sum(levels))}", partial(one_hot_classes, n_rows, levels)
+    yield "2 classes, bootstrap weights, one-hot, 400k x 1,500", partial(bootstrap, 400_000, (900, 500, 100))
+    yield "2 classes, no penalty, categories in a CSV file, 30k x 3", partial(category_file, 30_000, (900, 500, 100))
     yield "2 classes, l1, texts, 10k x 30k", partial(l1_classes, (10**4, 30_000))
     yield "5 stochastic epochs, texts, 10k x 30k", partial(text_epochs, 10**4, 30_000)
     yield "predict_proba, 2 classes, texts, 10k x 30k", partial(probabilities, (10**4, 30_000))
@@ -98,29 +105,54 @@ def text_least_squares(n_rows, n_columns):
 def one_hot_least_squares(n_rows, levels):
     X, y = simulated.one_hot(n_rows, levels)
     peer = {"LinearRegression": lambda tol: LinearRegression(tol=tol).fit(X, y)}
-    return _by_fitted_values(gradfit.GDRegressor(), peer, lambda model: model.predict(X), X, y)
+    return _by_fitted_values(partial(gradfit.GDRegressor().fit, X, y), peer, lambda model: model.predict(X), n_rows)
 
 
 def one_hot_classes(n_rows, levels):
     """With few rows to a level, some level holds one class alone, and no finite optimum exists."""
     X = simulated.one_hot(n_rows, levels)[0]
     y = simulated.labels(X)
+    ours, fits = partial(gradfit.GDClassifier().fit, X, y), _unpenalised(lambda model: model.fit(X, y))
+    return _by_fitted_values(ours, fits, lambda model: model.predict_proba(X), n_rows)
 
+
+def bootstrap(n_rows, levels):
+    """Over a third of the weights are 0, as in bagging."""
+    X = simulated.one_hot(n_rows, levels)[0]
+    y, counts = simulated.labels(X), np.random.default_rng(3).poisson(1, n_rows)
+    fits = _unpenalised(lambda model: model.fit(X, y, counts))
+    ours = gradfit.GDClassifier(max_iter=100)
+    return _by_fitted_values(lambda: ours.fit(X, y, counts), fits, lambda model: model.predict_proba(X), n_rows)
+
+
+def category_file(n_rows, levels):
+    X, folder = simulated.one_hot(n_rows, levels)[0], tempfile.TemporaryDirectory()
+    table = pd.DataFrame(np.char.mod("level %04d", X.indices.reshape(n_rows, -1))).add_prefix("c")
+    table.assign(y=simulated.labels(X) > 0).to_csv(Path(folder.name, "table.csv"), index=False)
+
+    def with_pandas(model):
+        rows = pd.read_csv(Path(folder.name, "table.csv"))
+        return make_pipeline(OneHotEncoder(), model).fit(rows.drop(columns="y"), rows["y"])
+
+    ours = partial(gradfit.fit, Path(folder.name, "table.csv"))
+    return _by_fitted_values(ours, _unpenalised(with_pandas), lambda model: model.predict_proba(table), n_rows)
+
+
+def _unpenalised(fit):
     def scikit(solver):
-        return lambda tol: LogisticRegression(alpha=0, solver=solver, tol=tol, max_iter=1000).fit(X, y)
+        return lambda tol: fit(LogisticRegression(alpha=0, solver=solver, tol=tol, max_iter=1000))
 
-    fits = {f"LogisticRegression, {solver}": scikit(solver) for solver in ("newton-cg", "lbfgs")}
-    return _by_fitted_values(gradfit.GDClassifier(), fits, lambda model: model.predict_proba(X), X, y)
+    return {f"LogisticRegression, {solver}": scikit(solver) for solver in ("newton-cg", "lbfgs")}
 
 
-def _by_fitted_values(ours, fits, fitted, X, y):
+def _by_fitted_values(ours, fits, fitted, n_rows):
     """One-hot columns are dependent, so their coefficients cannot be compared. The first peer sets the answer."""
 
     def error(model):
         return difference(fitted(model))
 
     difference = simulated.difference_from(fitted(next(iter(fits.values()))(1e-14)))
-    return Race(lambda: ours.fit(X, y), peers.loosest(fits, error, _TOLERANCES), 2 if len(y) >= 10**6 else 1, error)
+    return Race(ours, peers.loosest(fits, error, _TOLERANCES), 2 if n_rows >= 10**6 else 1, error)
 
 
 def _iterative(X, y, options, name, scikit):

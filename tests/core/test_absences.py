@@ -51,6 +51,14 @@ def test_the_other_rows_get_their_limiting_shares(as_frame, lacking, n_classes):
     assert np.isnan(fit.stderr).all()
 
 
+@pytest.mark.parametrize("order", [["shop", "month"], ["month", "shop"]])
+def test_so_they_do_with_no_intercept(order):
+    X, frame, y = simulated(3, (0, 5))
+    fit = quiet_fit(frame[[*order, "a", "b"]], y, loss="logistic", fit_intercept=False)
+    assert fit.origin.optimum.is_unfactored
+    np.testing.assert_allclose(fit.predict_proba(frame), limiting_shares(X, y), atol=1e-6)
+
+
 def test_dependent_columns_still_get_the_least_norm():
     X, _, y = simulated(2)
     dense = X.toarray()
@@ -87,3 +95,16 @@ def test_a_split_that_the_first_one_uncovers_settles_too():
     assert fit.status == "separated"
     np.testing.assert_allclose(fit.predict_proba(X), limiting_shares(X, y), atol=1e-6)
     assert (fit.predict_proba(X)[rows, y[rows]] > 1 - 1e-6).all()
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_files_take_the_same_short_way_as_a_frame(has_room, tmp_path, monkeypatch):
+    X, frame, y = simulated(2)
+    monkeypatch.setattr("gradfit.data.tables.source.KEPT_BYTES", 1 << 30 if has_room else 0)
+    rows = frame.assign(y=y).sort_values("shop")
+    for number in range(3):
+        rows[2000 * number : 2000 * (number + 1)].to_csv(tmp_path / f"{number}.csv", index=False)
+    fit = quiet_fit(str(tmp_path / "*.csv"), loss="logistic", max_iter=100)
+    assert (fit.status, fit.origin.problem.survey.n_blocks) == ("separated", 1 if has_room else 3)
+    assert fit.n_iter < 15
+    np.testing.assert_allclose(fit.predict_proba(frame), limiting_shares(X, y), atol=1e-6)

@@ -127,3 +127,21 @@ def test_rows_of_weight_zero_are_left_out_once_and_keep_their_numbers(loss):
     X.data[X.indptr[counted]] = np.nan
     with pytest.raises(ValueError, match=f"NaN in row {counted},"):
         gradfit.fit(X, y, weights=counts, loss=loss)
+
+
+@pytest.mark.parametrize("penalty", [{"l2": 0.01}, {"l1": 0.01}, {"l1": 0.01, "l2": 0.01}])
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_start_and_a_roomy_max_iter_need_no_matrix_either(loss, penalty):
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random_array((4000, 1500), density=0.01, rng=rng, format="csr")
+    y = 1.0 * (X @ rng.normal(size=1500) + rng.logistic(size=4000) > 0)
+    start = rng.normal(size=1501) * (rng.random(1501) < 0.05)
+    fit = gradfit.fit(X, y, loss=loss, start=start, max_iter=100, **penalty)
+    assert fit.status == "converged"
+    assert fit.origin.problem.sums.lacks_gram
+    np.testing.assert_allclose(fit.history.theta[0], start, atol=1e-12)
+    spreads = X.toarray().std(axis=0)
+    scaled, fitted = fit.theta[1:] * spreads, fit.predict(X) if loss == "squared" else fit.predict_proba(X)[:, 1]
+    slope = (fitted - y) @ X / len(y) / spreads + penalty.get("l2", 0) * scaled
+    np.testing.assert_allclose((slope + penalty.get("l1", 0) * np.sign(scaled))[scaled != 0], 0, atol=1e-8)
+    assert (abs(slope[scaled == 0]) <= penalty.get("l1", 0)).all()

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from oracles import classes, quiet_fit, table
@@ -123,3 +124,12 @@ def test_a_curve_near_the_ends_of_float64_keeps_its_errors(x_unit, y_unit):
     units = [y_unit, y_unit / x_unit, y_unit / x_unit / x_unit]
     np.testing.assert_allclose(extreme.theta / units, usual.theta, rtol=1e-12)
     np.testing.assert_allclose(extreme.stderr / units, usual.stderr, rtol=1e-12)
+
+
+@pytest.mark.parametrize("n_rows", [2, 600_000])
+def test_with_nothing_to_fit_the_prediction_interval_is_that_of_the_noise(n_rows):
+    y = np.array([1.0, -2.0, 3.0, 0.5])
+    with pytest.warns(gradfit.DependentColumnsWarning):
+        fit = gradfit.fit(np.zeros(4), y, fit_intercept=False)
+    reach = scipy.stats.t.ppf(0.975, 4) * np.sqrt(y @ y / 4)
+    np.testing.assert_allclose(fit.predict(np.zeros(n_rows), "prediction")[-1], [0, -reach, reach])

@@ -33,6 +33,10 @@ class Source(ABC):
     def gather(self) -> Block:
         """All the rows as one block, for mini-batches; a `DataError` where they do not fit in memory."""
 
+    def held(self) -> Source | None:
+        """After a pass, the same rows as one block in memory, if that takes little room."""
+        return None
+
     def describe(self, tally: Counter[Any], levels: tuple[Levels, ...], classes: Levels) -> Description:
         """The table as the first pass found it: its tally, each category's levels and the target's."""
         remaining = iter(levels)

@@ -19,7 +19,8 @@ def product_budget(problem: Problem, penalty: Penalty | None) -> float:
     """As many products as the steps with a matrix would cost; infinite if there can be no matrix."""
     options, rows, size = problem.options, problem.rows, len(problem.kept) * problem.n_free
     by_rows = penalty is not None and solves_by_rows(problem, penalty.l2)
-    may_choose = rows is not None and rows.holds_rows and problem.runs_to_the_end and options.start is None
+    may_choose = rows is not None and rows.holds_rows and problem.runs_to_the_end
+    may_choose &= options.start is None or (problem.penalised and problem.n_free == 1)  # no direction is flat
     has_room = problem.sums.has_gram and size <= MOST_COEFFICIENTS
     if problem.is_wide and not (by_rows or (has_room and (options.l1 or (options.l2 and may_choose)))):
         return math.inf
@@ -32,7 +33,7 @@ def product_budget(problem: Problem, penalty: Penalty | None) -> float:
 def split_budget(problem: Problem) -> float:
     """The same for classes that are known to split, where the steps with a matrix are many more."""
     size = len(problem.kept) * problem.n_free
-    if not (problem.is_one_block and problem.runs_to_the_end) or problem.has_start or size <= MANY_TERMS / 3:
+    if not problem.runs_to_the_end or problem.has_start or size <= MANY_TERMS / 3:
         return 0
     if len(problem.kept) > problem.sums.n_rows:  # the first step or two split them completely
         return 0

@@ -11,10 +11,10 @@ from gradfit.descent.dual import FewRows, solves_by_rows
 from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton, QuasiNewton, arrive
 from gradfit.descent.objectives import RowCost
-from gradfit.descent.problem import Optimum, Problem
+from gradfit.descent.problem import MANY_COEFFICIENTS, Optimum, Problem
 from gradfit.descent.rounding import mind_logistic_rounding
 from gradfit.descent.separation import find_split, lone_splitters, splitting_terms
-from gradfit.descent.subsample import MANY, Subsample, prior_curvature
+from gradfit.descent.subsample import Subsample, prior_curvature
 from gradfit.descent.whitening import Whitening, whiten
 from gradfit.errors import DataError
 from gradfit.maths.factors import by_blocks, turned
@@ -23,8 +23,8 @@ from gradfit.maths.types import Array, norm
 TOL = 1e-8
 # From this many coefficients, a measured curvature is dear enough to serve as a guess for the next few steps.
 _VERY_MANY = 80
-# The steps after this one are Newton's, and are enough to end any descent.
-_LAST_GUESSED, MOST_STEPS = 150, 200
+# The last so many steps are Newton's, and are enough to end any descent.
+_SURE_STEPS = 40
 # From this many coefficients and multiplications, measuring and inverting the curvature takes several L-BFGS steps.
 _SEVERAL, _DEAR_CURVATURE = 25, 2.5e6
 # Past this, the columns are correlated enough to be whitened before any step is taken.
@@ -41,7 +41,7 @@ def solve(problem: Problem) -> Optimum:
             whitening = None
     descent = Descent(problem, whitening)
     objective = descent.objective
-    optimum = arrive(problem, descent.newton, descent.start(), MOST_STEPS, descent.step, descent.error)
+    optimum = arrive(problem, descent.newton, descent.start(), problem.most_steps, descent.step, descent.error)
     optimum.loss, optimum.wrong = objective.loss, objective.wrong
     curvature = objective.curvature()
     if descent.split is None:
@@ -87,6 +87,7 @@ class Descent:
         self.runs_to_the_end = problem.runs_to_the_end and not problem.options.l1
         has_matrix = not (problem.is_wide or self.objective.few_rows)
         self.may_guess = self.runs_to_the_end and problem.is_one_block and has_matrix
+        self.last_guessed = problem.most_steps - _SURE_STEPS
 
     def may_hide_a_split(self, optimum: Optimum) -> bool:
         """Beside another direction that is all but flat, the one that splits the classes cannot be told apart."""
@@ -113,7 +114,7 @@ class Descent:
         subsample = None if prior_serves else Subsample.of(problem, self.penalty)
         if subsample is not None:
             guess = self._walked(subsample.optimum(prior))
-            if self.may_guess and size >= MANY:
+            if self.may_guess and size >= MANY_COEFFICIENTS:
                 self._guess_curvature(self._walked_curvature(subsample.curvature()), self.usual_patience)
             if self.objective(guess)[0] < prior_cost:
                 return guess
@@ -162,7 +163,7 @@ class Descent:
             objective.with_hessian = self.newton.distance(theta, gradient) > self.margins.short
             is_stretched = self.whitening is not None and self.whitening.flatness >= _CORRELATED
             objective.row_by_row |= is_stretched and curvature.flatness > 1e5
-            if objective.with_hessian and self.may_guess and len(theta) >= _VERY_MANY and number < _LAST_GUESSED:
+            if objective.with_hessian and self.may_guess and len(theta) >= _VERY_MANY and number < self.last_guessed:
                 self._guess_curvature(curvature, self.usual_patience)
         if self.quasi is not None:  # its first step is Newton's own
             self.quasi_lengths = [self.quasi.distance(theta, gradient)]
@@ -180,7 +181,7 @@ class Descent:
         span, least_gain = self.patience
         may_split = not self.problem.penalised and not self.objective.wrong
         is_slow = len(lengths) > span and not lengths[-1] < least_gain * lengths[-1 - span]
-        if is_near or may_split or is_slow or number >= _LAST_GUESSED:
+        if is_near or may_split or is_slow or number >= self.last_guessed:
             self._stop_guessing()
             self.objective.in_single = is_near and quasi.guess is not None and self.margins.allow_single(quasi.guess)
         landed = quasi(number, theta, cost, gradient)

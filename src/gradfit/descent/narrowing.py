@@ -15,7 +15,7 @@ from gradfit.maths.types import Array
 def narrowed(problem: Problem, chosen: Array) -> Problem:
     """The same cost in the same units, for rows in memory and with no products of columns."""
     assert problem.rows is not None
-    options = replace(problem.options, max_iter=None)
+    options = replace(problem.options, max_iter=None, start=None)
     if chosen.all():
         return Problem(problem.survey, problem.kept, options, problem.rows)
     kept, basis = problem.kept[chosen], problem.sums.basis

@@ -1,7 +1,7 @@
 """What is to be minimised, and what finding its optimum yields."""
 
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -24,6 +24,8 @@ from gradfit.maths.types import Array
 type Status = Literal["converged", "stopped", "diverged", "separated"]
 
 MOST_COEFFICIENTS = 5000  # in a matrix, over all classes
+# From this many, a pass for the logistic curvature costs as much as two for the gradient.
+MANY_COEFFICIENTS = 40
 
 
 @dataclass(eq=False)
@@ -93,6 +95,12 @@ class Problem:
         ratios: Array = self.sums.squares[self.scaled.kept] * (self.scaled.factor**2 / self.sums.weight)
         return ratios
 
+    def hold_rows(self) -> None:
+        """The ways round a dear matrix take many passes, and need the rows in one block."""
+        is_dear = self.is_wide or (self.classes and len(self.kept) * self.n_free >= MANY_COEFFICIENTS)
+        if is_dear and self.rows is not None and not self.is_one_block and (held := self.rows.held()):
+            self.rows, self.survey = held, replace(self.survey, n_blocks=1)
+
     def release(self) -> None:
         """A `Fit` must not keep the user's table alive, or a matrix that the sums can give again."""
         self.rows = self._equations = self._few_rows = None
@@ -130,7 +138,11 @@ class Problem:
     @property
     def runs_to_the_end(self) -> bool:
         """Whether nothing but the error will stop the descent, so that it may take more, cheaper steps."""
-        return self.options.stop == "error" and (self.options.max_iter is None or self.options.max_iter >= 200)
+        return self.options.stop == "error" and self.most_steps >= 50
+
+    @property
+    def most_steps(self) -> int:
+        return 200 if self.options.max_iter is None else self.options.max_iter
 
     @property
     def most_rank(self) -> int:

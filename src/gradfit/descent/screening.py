@@ -18,7 +18,7 @@ from gradfit.maths.sums import MANY_TERMS
 from gradfit.maths.types import Array, norm
 
 _FIRST_CHOSEN = 100
-_MOST_ROUNDS, _MOST_SKETCHES, _SKETCH_STEPS = 200, 8, 10
+_MOST_SKETCHES, _SKETCH_STEPS = 8, 10
 # After so many rounds no column is dropped again, and all that pull are let in, so that the rounds must end.
 _FREE_ROUNDS = 12
 # The chosen columns are a copy, which may take this many cells or a twentieth of the table.
@@ -32,7 +32,9 @@ def is_worth_screening(problem: Problem) -> bool:
     sums, rows, size = problem.sums, problem.rows, len(problem.kept)
     if not (problem.options.l1 and size > MANY_TERMS and rows is not None and rows.holds_rows):
         return False
-    if sums.basis.is_curved or problem.has_start or not problem.runs_to_the_end:
+    if sums.basis.is_curved or problem.warm is not None or not problem.runs_to_the_end:
+        return False
+    if problem.options.start is not None and problem.n_free > 1:
         return False
     return bool(problem.classes) or sums.lacks_gram or problem.is_mostly_zeros
 
@@ -42,7 +44,7 @@ def solve_screened(problem: Problem, solve: Callable[[Problem], Optimum]) -> Opt
     screen = _Screen(problem, solve)
     with quiet_blas:
         rounds = descend(screen.objective, screen.step, problem.start(problem.scaled))
-        steps, _ = follow(rounds, Stopping("never", 0.0, _MOST_ROUNDS), screen.error)
+        steps, _ = follow(rounds, Stopping("never", 0.0, problem.most_steps), screen.error)
     _, theta, _, gradient = steps[-1]
     assert screen.narrow is not None
     coefficients = Doubled.of(problem.scaled.to_basis(theta.reshape(problem.n_free, -1)))

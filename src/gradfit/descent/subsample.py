@@ -12,13 +12,11 @@ from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.loop import Stopping, descend, follow
 from gradfit.descent.newton import Newton, QuasiNewton
 from gradfit.descent.objectives import SHARED_CURVATURE, RowCost
-from gradfit.descent.problem import Problem
+from gradfit.descent.problem import MANY_COEFFICIENTS, Problem
 from gradfit.maths.factors import inverse_root, turned
 from gradfit.maths.penalty import Penalty
 from gradfit.maths.types import Array
 
-# From this many coefficients, a pass for the curvature costs as much as two for the gradient.
-MANY = 40
 _THINNING = 11  # a prime, so that rows which alternate by class do not fall in step with it
 # Under this many cells of design, a step on all the rows costs little more than one on a few.
 _LEAST_CELLS = 1 << 16
@@ -61,7 +59,7 @@ class Subsample:
     def optimum(self, prior: Array) -> Array:
         # There is no use in coming closer than the subsample's own noise.
         noise, l1 = 2 * math.sqrt(len(prior) / self.rows.n_rows), self.problem.options.l1
-        if len(prior) >= MANY and not l1:
+        if len(prior) >= MANY_COEFFICIENTS and not l1:
             start = self._by_gradients(prior, noise)
         else:
             smaller = Subsample.of(self.problem, self.penalty, self.rows)

@@ -100,7 +100,7 @@ def _separated(problem: Problem, split: Array, budget: float) -> tuple[Optimum, 
             raise _NeedsMatrixError
         return newton(number, theta, cost, gradient) if objective.wrong else None
 
-    optimum = arrive(problem, newton, prior, logistic.MOST_STEPS, step, lambda _, slope: norm(slope) / _SETTLED)
+    optimum = arrive(problem, newton, prior, problem.most_steps, step, lambda _, slope: norm(slope) / _SETTLED)
     if optimum.status != "converged" and objective.wrong:
         raise _NeedsMatrixError
     direction = split if objective.wrong else scaled.push(optimum.theta.reshape(problem.n_free, -1))

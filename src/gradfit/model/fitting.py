@@ -83,6 +83,7 @@ def fit_described(survey: Survey, description: Description, rows: Source | None,
     _check_classes(description)
     kept = kept_terms(description.schema, survey.sums.basis, options.fit_intercept)
     problem = Problem(survey, kept, options, rows)
+    problem.hold_rows()
     with quiet_blas if problem.is_mostly_passes else nullcontext():
         if survey.n_blocks > 1 and not (problem.classes or problem.is_wide or options.l1):
             problem.whole_sums()  # each block alone may have seemed too short for them

@@ -129,7 +129,7 @@ class Model:
         unit, parts = self.basis.scale[-1], uncertainty.parts[:, 0]
         result = np.empty((3, block.n_rows))
         result[0], reach = values, result[2]
-        step = max(1024, (1 << 21) // len(parts))
+        step = max(1024, (1 << 21) // max(len(parts), 1))
         for at in range(0, block.n_rows, step):
             errors = self._apply(parts, block[at : at + step])[0]
             np.einsum("ij,ij->j", errors, errors, out=reach[at : at + step])

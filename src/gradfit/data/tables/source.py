@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from gradfit.data.arrays import ArraySource
 from gradfit.data.block import WEIGHTLESS, Block, join
 from gradfit.data.progress import announce
 from gradfit.data.schema import Description
@@ -43,7 +44,7 @@ class Part(NamedTuple):
 
 class TableSource(Source):
     def __init__(self, tables: Sequence[Table], request: Request, is_local: bool = True) -> None:
-        self.tables, self._request = tables, request
+        self.tables, self._request, self._is_local = tables, request, is_local
         self.holds_rows = is_local and tables[0].origin == "memory"
         self._markers = markers_for(request.reading.missing, request.strict)
         self._planner = Planner(tables[0], request, self._survey)
@@ -133,6 +134,14 @@ class TableSource(Source):
         if not self.holds_rows:
             check_gathered(self._findings.n_rows * len(self.plan.fields))
         return replace(join(self.reduce(listed, operator.add)), parsed=False)
+
+    def held(self) -> Source | None:
+        assert self._findings is not None
+        if not self._is_local or 8 * self._findings.n_rows * (len(self.plan.fields) + 1) > KEPT_BYTES // 2:
+            return None
+        block = self.gather()
+        self.close()
+        return ArraySource(block, self.schema)
 
     def _no_rows(self, tally: Counter[Any]) -> DataError:
         if tally[WEIGHTLESS]:
