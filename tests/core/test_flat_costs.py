@@ -120,3 +120,15 @@ def test_a_split_that_hides_in_a_small_difference_is_found(seed, bits, n_rows):
     marked = np.isin(np.arange(n_rows), np.flatnonzero(y)[:3])
     X = np.column_stack([X, X[:, 0] + X[:, 1] + 2.0**-bits * marked])
     assert quiet_fit(X, y, loss="logistic").status == "separated"
+
+
+def test_an_ordinary_ridge_settles_twin_columns_in_large_units():
+    rng = np.random.default_rng(0)
+    X = rng.normal(0, 1000, (50_000, 3)).round()
+    y = X.sum(axis=1) / 1000 + rng.normal(size=50_000)
+    fit = gradfit.fit(np.column_stack([X, 2 * X[:, 0]]), y, l2=1e-5, scale=False)
+    # The least penalty gives the twins 1/5 and 2/5 of their common slope, which so costs a fifth as much.
+    centred = X - X.mean(axis=0)
+    slopes = np.linalg.solve(centred.T @ centred + np.diag([0.1, 0.5, 0.5]), y @ centred)
+    assert fit.status == "converged"
+    np.testing.assert_allclose(fit.theta[1:], [slopes[0] / 5, *slopes[1:], 2 * slopes[0] / 5], rtol=1e-10)

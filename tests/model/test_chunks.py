@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import centred_lstsq
+from oracles import centred_lstsq, quietly
 from scipy import sparse
+from sklearn.preprocessing import PolynomialFeatures
 
 from gradfit import GDRegressor, GradfitError
 
@@ -73,3 +74,15 @@ def test_a_chunk_of_another_kind_is_refused_and_changes_nothing(first, later, ca
     with pytest.raises(GradfitError, match=cause):
         model.partial_fit(later, Y)
     assert model.result_ is before
+
+
+@pytest.mark.parametrize(("n_columns", "degree"), [(25, 2), (11, 3)])
+def test_hundreds_of_products_follow_a_widening_range(n_columns, degree):
+    rng, model = np.random.default_rng(0), GDRegressor(degree=degree)
+    X, y = rng.uniform(-1, 1, (3000, n_columns)) * np.linspace(1, 2, 3000)[:, None], rng.normal(size=3000)
+    X[:1000, :2] = X[:1000, :2] > 0  # two-valued at first
+    for rows in np.split(np.arange(3000), [200, 1000, 2000]):
+        with quietly():
+            model.partial_fit(X[rows], y[rows])
+    expected = centred_lstsq(PolynomialFeatures(degree, include_bias=False).fit_transform(X), y)
+    np.testing.assert_allclose(model.result_.theta, expected, atol=1e-9)

@@ -10,7 +10,7 @@ from gradfit.descent.dual import solves_by_rows
 from gradfit.descent.newton import Newton, arrive
 from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
 from gradfit.descent.problem import Optimum, Problem, too_many_for_sums
-from gradfit.descent.rounding import mind_squared_rounding
+from gradfit.descent.rounding import arrive_past_rounding
 from gradfit.descent.screening import is_worth_screening, solve_screened
 from gradfit.descent.unfactored import solve_unfactored
 from gradfit.descent.whitening import SUM_ROUNDING
@@ -40,9 +40,7 @@ def _by_products(problem: Problem, penalty: Penalty | None, budget: float) -> Op
     objective = RowCost(problem, problem.scaled, penalty)
     objective.products_left = budget
     l1 = penalty.l1 if penalty and problem.options.l1 else None
-    newton = Newton(problem, objective, problem.tol(least_squares.TOL), l1)
-    optimum = arrive(problem, newton, problem.start(problem.scaled), 20)
-    mind_squared_rounding(optimum, newton)
+    optimum = arrive_past_rounding(Newton(problem, objective, problem.tol(least_squares.TOL), l1))
     optimum.loss = objective.loss
     if not problem.penalised:
         optimum.dependent = dependent_terms(problem, optimum)
@@ -61,8 +59,7 @@ def _penalised_squares(problem: Problem, penalty: Penalty, by_rows: bool) -> Opt
     if doubt > tol / 2 and problem.rows is not None:
         from_rows, doubt = RowCost(problem, scaled, penalty), 0.0
         from_rows.known_curvature, from_rows.products_left = curvature, 0
-        newton = Newton(problem, from_rows, tol, l1)
-        mind_squared_rounding(optimum := arrive(problem, newton, problem.start(scaled), 20), newton)
+        optimum = arrive_past_rounding(Newton(problem, from_rows, tol, l1))
     optimum.error = max(optimum.error, doubt)
     if optimum.error > tol:
         optimum.status = "stopped"

@@ -21,10 +21,15 @@ _PARSED_EXPANSION = 4
 _PARSED_PRODUCTS = 1e10
 
 
-def _engine(block: Block, basis: Basis, once: bool = True) -> Any:
+def is_small(cells: int, n_free: int) -> bool:
+    """Many classes make a pass over these cells of design as long as one over several times as many."""
+    return cells * (1 + n_free // 8) < SMALL_CELLS
+
+
+def _engine(block: Block, basis: Basis, once: bool = True, n_free: int = 1) -> Any:
     cells = block.n_rows * (basis.size + 1)
     is_light = cells < _PARSED_EXPANSION * block.n_cells and block.start * basis.size**2 < _PARSED_PRODUCTS
-    if cells < SMALL_CELLS or (once and block.parsed and is_light):
+    if is_small(cells, n_free) or (once and block.parsed and is_light):
         return plain
     from gradfit.descent.compiled import passes
 
@@ -75,6 +80,7 @@ def _scores_in_runs(block: Block, basis: Basis, coefficients: Array) -> tuple[Ar
 
 def totals(question: Question, block: Block, layouts: dict[Any, Any] | None = None) -> Totals:
     """`layouts` keeps what a kernel must be told of this block and basis, from one pass to the next."""
-    engine = plain if question.row_by_row else _engine(block, question.coordinates.basis, not question.classes)
+    basis, n_free = question.coordinates.basis, len(question.theta)
+    engine = plain if question.row_by_row else _engine(block, basis, not question.classes, n_free)
     result: Totals = walked.totals(block, question) if engine is plain else engine.totals(block, question, layouts)
     return result

@@ -25,7 +25,7 @@ class Reader:
         self.rows, self.coordinates, self.classes = source, coordinates, problem.classes
         self.weight: float
         n_rows, self.weight = (sums.n_rows, sums.weight) if rows is None else rows.reduce(_size, add)
-        self.is_small = n_rows * coordinates.basis.size < passes.SMALL_CELLS
+        self.is_small = passes.is_small(n_rows * coordinates.basis.size, problem.n_free)
         self._is_one_block = problem.is_one_block or rows is not None
         self._n_free = problem.n_free
         self._layouts: dict[Any, Any] = {}

@@ -3,10 +3,9 @@
 import math
 
 from gradfit.descent.conjugate import ProductCurvature
-from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.least_squares import resolution
 from gradfit.descent.margins import Margins
-from gradfit.descent.newton import Newton
+from gradfit.descent.newton import Newton, arrive
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum
 from gradfit.descent.residuals import exact_totals
@@ -17,27 +16,36 @@ from gradfit.maths.types import Array, norm
 # Under this curvature, the steps may have been following a split.
 _STALLED_FLAT = 1e-3
 _MOST_READINGS = 6
+_LONG_SUMS = 4  # their rounding can be a few times that of their terms
+_MOST_DOUBT = 1e-3  # a longer step is worth taking, however it is rounded
 # Doubled precision fills in the zeros of sparse rows, which past both of these would dwarf the fit.
 _MOST_CELLS, _MOST_FILLING = 1e8, 100
 
 
-def mind_squared_rounding(optimum: Optimum, newton: Newton) -> None:
-    """Put right what an optimum of squared loss claims."""
-    objective, curvature = newton.objective, newton.objective.curvature().part_in_play(optimum.theta, newton.l1)
+def arrive_past_rounding(newton: Newton) -> Optimum:
+    """On squared loss: float64 steps until they are lost in their own rounding, and then doubled ones if need be."""
+    problem, objective = newton.problem, newton.objective
     assert isinstance(objective, RowCost)
-    doubt = resolution(curvature.real_flatness, objective.loss, newton.problem.sums.n_rows, norm(optimum.theta))
-    if doubt <= optimum.tol:
-        return
-    is_measured = isinstance(curvature, MatrixCurvature) and curvature.flat_directions is None
-    may_finish = optimum.status == "converged" or (newton.problem.runs_to_the_end and is_measured)
-    is_within_doubt, optimum.error = optimum.error < doubt, max(optimum.error, doubt)
-    if may_finish and is_within_doubt:
-        _refine(optimum, newton, objective)
-    optimum.status = "converged" if optimum.error <= optimum.tol else "stopped"
+
+    def doubt_at(theta: Array) -> float:
+        flatness = objective.curvature().part_in_play(theta, newton.l1).real_flatness
+        return _LONG_SUMS * resolution(flatness, objective.loss, problem.sums.n_rows, norm(theta))
+
+    def error(theta: Array, gradient: Array) -> float:
+        error = newton.error(theta, gradient)
+        return 0.0 if newton.tol <= error < min(doubt_at(theta), _MOST_DOUBT) else error
+
+    optimum = arrive(problem, newton, problem.start(problem.scaled), 20, error=error)
+    if (doubt := doubt_at(optimum.theta)) > optimum.tol:
+        optimum.error = max(optimum.error, doubt)
+        if optimum.status == "converged":
+            _refine(optimum, newton, objective)
+        optimum.status = "converged" if optimum.error <= optimum.tol else "stopped"
+    return optimum
 
 
 def mind_logistic_rounding(optimum: Optimum, newton: Newton, margins: Margins) -> Array | None:
-    """The same for logistic loss. Returns coefficients that split the classes, if those were the cause."""
+    """Put right what the optimum claims. Returns coefficients that split the classes, if those were the cause."""
     objective, curvature = newton.objective, newton.objective.curvature().part_in_play(optimum.theta, newton.l1)
     assert isinstance(objective, RowCost)
     size = max(newton.scaled_norm(optimum.theta), 1.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gradfit.maths.basis import Basis, basis_for
 from gradfit.maths.terms import MAX_TERMS, polynomial_terms
-from gradfit.maths.transfer import line_transfer, transfer_matrix, with_new_levels
+from gradfit.maths.transfer import line_transfer, transfer_matrix, transferred, with_new_levels
 from gradfit.maths.types import Array, dot
 
 # From this many coefficients, their matrix can cost more than all the steps of a descent that does without it.
@@ -123,7 +123,9 @@ class Sums:
         old, gram = self.basis, None if is_wide(basis) else self.gram
         if basis.is_curved or old.is_curved:
             matrix = transfer_matrix(basis, old, self.low, self.high)
-            return Sums.of(basis, self.n_rows, self.low, self.high, matrix @ (matrix @ gram).T)
+            assert gram is not None
+            gram = transferred(matrix, transferred(matrix, gram, old).T, old)
+            return Sums.of(basis, self.n_rows, self.low, self.high, gram)
         stretch, offset = line_transfer(basis, old)
         halfway = stretch * self.linear + offset * (self.weight / 2)
         if gram is not None:  # a shift of the terms is a change of rank two
@@ -210,7 +212,7 @@ class FewRowSums(_LazySums):
 
     def on(self, basis: Basis) -> Sums:
         if basis.is_curved or self.basis.is_curved:
-            root = transfer_matrix(basis, self.basis, self.low, self.high) @ self.root
+            root = transferred(transfer_matrix(basis, self.basis, self.low, self.high), self.root, self.basis)
         else:
             stretch, offset = line_transfer(basis, self.basis)
             root = with_new_levels(stretch[:, None] * self.root + offset[:, None] * self.root[0], basis, self.basis)

@@ -17,6 +17,8 @@ _DIGITS = decimal.Context(prec=70)
 _to_decimal = np.frompyfunc(decimal.Decimal, 1, 1)
 # Past this many pairs of terms (degree 600 or so) raw coefficients overflow whatever the arithmetic.
 _MOST_EXACT_PAIRS = 200_000
+# Past this many terms, a transfer matrix is not worth multiplying by its zeros.
+_MOST_DENSE = 300
 
 
 def transfer_matrix(new: Basis, old: Basis, low: Array, high: Array) -> Array:
@@ -27,6 +29,17 @@ def transfer_matrix(new: Basis, old: Basis, low: Array, high: Array) -> Array:
     matrix[rows, columns] = values
     matrix[_indicator_places(new, old), np.arange(old.n_polynomial, old.size)] = 1.0
     return matrix
+
+
+def transferred(matrix: Array, values: Array, old: Basis) -> Array:
+    """A transfer matrix times the values. Past the lower degrees, which are few, each of its rows has one entry."""
+    if len(matrix) <= _MOST_DENSE:
+        return matrix @ values
+    lower = old.terms.counts[-2]
+    own = lower + (matrix[:, lower:] != 0).argmax(axis=1)
+    product: Array = values[own] * matrix[np.arange(len(own)), own, None]
+    product += matrix[:, :lower] @ values[:lower]
+    return product
 
 
 def line_transfer(new: Basis, old: Basis) -> tuple[Array, Array]:
