@@ -29,7 +29,8 @@ def _shared_out[T](block: Block, layout: Layout, result_size: int, task: Callabl
     """The split depends on the size alone, so the answer does not depend on the number of threads."""
     cells = block.n_cells + block.n_rows * len(layout.table.recipe)
     wanted = min(cells // _TASK_CELLS, cells // (50 * result_size), _MOST_TASKS)
-    is_long = max(cells, block.n_rows * layout.table.n_dense**2 // 100) > 4 * result_size
+    products = block.n_rows * layout.table.n_dense**2 * max(layout.load.matrices, 1)
+    is_long = max(cells, products // 100) > 4 * result_size
     n_tasks = 1 << max(wanted.bit_length() - 1, int(is_long))
     height = layout.table.height
     rows = -(-block.n_rows // (n_tasks * height)) * height

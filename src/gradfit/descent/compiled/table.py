@@ -73,7 +73,7 @@ class Layout:
     """Builds a `Table`, and keeps alive the arrays whose addresses it holds."""
 
     def __init__(self, block: Block, basis: Basis, load: Load, classes: tuple[Any, ...] = ()) -> None:
-        target = block.target
+        self.load, target = load, block.target
         if isinstance(target, Coded):
             target = target.on(classes) if classes else None
         in_place = _in_place(block, basis, load)
