@@ -20,7 +20,7 @@ def product_budget(problem: Problem, penalty: Penalty | None) -> float:
     options, rows, size = problem.options, problem.rows, len(problem.kept) * problem.n_free
     by_rows = penalty is not None and solves_by_rows(problem, penalty.l2)
     may_choose = rows is not None and rows.holds_rows and problem.runs_to_the_end
-    may_choose &= options.start is None or (problem.penalised and problem.n_free == 1)  # no direction is flat
+    may_choose &= problem.may_start_anywhere or options.start is None
     has_room = problem.sums.has_gram and size <= MOST_COEFFICIENTS
     if problem.is_wide and not (by_rows or (has_room and (options.l1 or (options.l2 and may_choose)))):
         return math.inf

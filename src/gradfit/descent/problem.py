@@ -136,6 +136,11 @@ class Problem:
         return self.options.start is not None or self.warm is not None
 
     @property
+    def may_start_anywhere(self) -> bool:
+        """Whether a penalty undoes any part of a start that the rows cannot see, with no matrix to pick it out."""
+        return self.penalised and self.n_free == 1
+
+    @property
     def runs_to_the_end(self) -> bool:
         """Whether nothing but the error will stop the descent, so that it may take more, cheaper steps."""
         return self.options.stop == "error" and self.most_steps >= 50

@@ -34,7 +34,7 @@ def is_worth_screening(problem: Problem) -> bool:
         return False
     if sums.basis.is_curved or problem.warm is not None or not problem.runs_to_the_end:
         return False
-    if problem.options.start is not None and problem.n_free > 1:
+    if problem.options.start is not None and not problem.may_start_anywhere:
         return False
     return bool(problem.classes) or sums.lacks_gram or problem.is_mostly_zeros
 

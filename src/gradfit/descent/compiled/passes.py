@@ -111,9 +111,8 @@ def _log_loss_bending(block: Block, layout: Layout, question: Question, comes_ba
         kernels.sum_log_loss_bending(table, workspace(table), start, stop, spread, direction, spares, kept, product)
         return product
 
-    return Totals(
-        0.0, coordinates.pull(layout.gathered(reduce(iadd, _shared_out(block, layout, direction.size, task))))
-    )
+    product = reduce(iadd, _shared_out(block, layout, direction.size, task))
+    return Totals(0.0, coordinates.pull(layout.gathered(product)))
 
 
 def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
