@@ -1,5 +1,6 @@
 """Chooses between NumPy and the compiled kernels for each block."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,11 @@ _CACHED_CELLS = 1 << 22
 _PARSED_EXPANSION = 4
 # After this many products in NumPy, a file has cost as much as loading Numba does, and may have as many to come.
 _PARSED_PRODUCTS = 1e10
+
+
+def beside_parsing(block: Block) -> AbstractContextManager[None]:
+    """While a block of a long file is worked on, the other cores are parsing the next, and have no time for BLAS."""
+    return quiet_blas if block.parsed and block.n_cells > SMALL_CELLS // 8 else nullcontext()
 
 
 def is_small(cells: int, n_free: int) -> bool:
@@ -47,7 +53,8 @@ def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool
         return plain.scores(block, basis, coefficients)
     if _suits_blas(block, basis, len(coefficients)):
         return _scores_in_runs(block, basis, coefficients)
-    result: tuple[Array, bool] = _engine(block, basis).scores(block, basis, coefficients)
+    with beside_parsing(block):
+        result: tuple[Array, bool] = _engine(block, basis).scores(block, basis, coefficients)
     return result
 
 

@@ -61,7 +61,7 @@ class Surveyor:
         n_above = block.start if block.parsed else 0
         sample = sample_of(block, block.n_rows / (n_above + block.n_rows))
         sample.start = n_above
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), passes.beside_parsing(block):
             sums = self._sums(block, None if n_above else sample)
         return self._survey(block, sums, sample)
 
