@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.optimize
+import scipy.special
 import statsmodels.api as sm
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -244,3 +245,10 @@ def test_well_parted_classes_and_redundant_columns_reach_a_level_slope(n_classes
     residuals = fit.predict_proba(X) - np.eye(n_classes)[y]
     assert fit.status == "converged"
     np.testing.assert_allclose(residuals.T @ sm.add_constant(X) / len(y), 0, atol=1e-9)
+
+
+def test_both_probabilities_keep_their_digits_far_from_the_boundary():
+    fit = gradfit.fit([-2.0, -1, -1, 1, 1, 2], [0, 0, 1, 0, 1, 1], loss="logistic")
+    x = np.array([-1e4, -300, -1, 0, 50, 1e4])
+    scores = fit.theta[0] + fit.theta[1] * x
+    np.testing.assert_allclose(fit.predict_proba(x), scipy.special.expit(np.outer(scores, [-1, 1])), rtol=1e-12)

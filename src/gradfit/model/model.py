@@ -114,7 +114,9 @@ class Model:
             raise OptionError("Only a logistic fit has probabilities. Use predict, or fit with loss='logistic'.")
         shares = np.empty((len(self.schema.target.labels), scores.shape[1]))
         for rows, piece in self._pieces(scores):
-            piece = odds(piece, piece.max(axis=0))
+            top = piece.max(axis=0)
+            # Of two classes one has the odds 1, which saves half of an `exp` that is slow without AVX-512.
+            piece = odds(piece, top) if len(piece) > 2 else np.maximum(odds(piece.min(axis=0), top), piece == top)
             np.divide(piece, piece.sum(axis=0), out=shares[:, rows])
         return shares.T
 
