@@ -56,6 +56,8 @@ def test_a_doubt_and_the_flag_that_settles_it(write, text, message, option, thet
         ("d,y\n2024-01-01,2\n2024-02-30,3\n2024-03-01,5\n", "'2024-02-30' in line 3.*not a date"),
         ("x,x,y\n1,2,3\n2,3,5\n", "all called 'x'"),
         ("x,y\n1,\n,2\n", "every row has a missing cell"),
+        ("x,1,2,3,4,5\ny,2.5,4,6,8,11\n", "on its side"),
+        ("温度 20 25 30 35\n产量 7.5 8 9.5 11\n湿度 50 61 55 70\n", "on its side"),
         ("y\n1\n2\n", "no feature"),
         ("x,y\n", "no rows"),
         ("", "no rows"),

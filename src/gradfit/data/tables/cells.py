@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 TRUTHS = {"false": 0.0, "true": 1.0}
-CURRENCY = "currency"
+CURRENCY, PERCENT = "currency", "percent"
 
 
 class BadCellError(DataError):
@@ -63,6 +63,8 @@ def read_words(cells: Cells, markers: Markers | None) -> Words:
 def read_numbers(chunk: Chunk, field: Field, markers: Markers, tally: Counter[Any]) -> Array:
     """The column as numbers, NaN where a cell is missing. An array of numbers is handed on untouched."""
     cells = chunk.column(field.position)
+    if isinstance(cells, np.ndarray) and field.rule.form == "date" and cells.dtype.kind in "iuf":
+        cells = as_words(cells)  # 20240305, which a frame holds as a number
     if isinstance(cells, np.ndarray):
         numbers = _from_array(cells, chunk, field)
     else:
@@ -97,6 +99,10 @@ def _from_text(cells: Words | pl.Series, chunk: Chunk, field: Field, markers: Ma
         unread = text.is_in(strays).fill_null(False).to_numpy()
     if rule.form == "number" and not rule.bare:
         tally.update((CURRENCY, field.name, sign) for sign in currencies(text.filter(~np.isnan(numbers))))
+        has_sign = text.str.contains("[%％]").fill_null(False).to_numpy()
+        # Beside 5%, a bare 0.05 is the same share, but a bare 5 may have lost its sign.
+        for kind, among in (("with", has_sign), ("without", ~has_sign & (abs(numbers) > 1))):
+            tally[PERCENT, field.name, kind] += bool(among.any())
     if isinstance(cells, Words):
         numbers, unread = np.append(numbers, np.nan)[cells.codes], np.append(unread, False)[cells.codes]
     if unread.any():

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from gradfit.data.tables.numbers import INVISIBLE
 from gradfit.maths.types import Array
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -14,8 +15,39 @@ _PART = r"[0-9]{1,4}|[a-z]{3,9}"
 _DATE = (
     rf"^(?:(?:{'|'.join(_WEEKDAYS)})[a-z]*,? )?(?<a>{_PART})(?:st|nd|rd|th)?(?:[-/年]|\.? |\.)"
     rf"(?<b>{_PART})(?:st|nd|rd|th|月)?(?:(?:[-/月]|[.,]? |\.)(?<c>[0-9]{{1,4}})日?)?"
-    r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-6][0-9](?:\.[0-9]+)?))?"
+    r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):(?<minute>[0-5]?[0-9])(?::(?<second>[0-6]?[0-9](?:\.[0-9]+)?))?"
     r" ?(?<half>[ap]m)? ?(?:z|utc|gmt|(?<sign>[+-])(?<zone>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+)
+_MAY_BE_RESPELLED = (
+    rf"^(?:(?:[0-9q]|{'|'.join((*_WEEKDAYS, *_MONTH_NUMBERS))}).{{0,25}})?(?:19|20)[0-9]{{2}}.{{0,55}}$"
+    r"|^[0-9]{1,2}[a-z]{3}[0-9]{2}(?:$|:)"
+)
+# Other spellings, each brought to one that the pattern above reads. In order, since one may lead to the next.
+_RESPELLINGS = (
+    (r"[(（]?(星期|周|週)[一二三四五六日天][)）]?|[(（][月火水木金土日][)）]", " "),
+    (r"([0-9])\s*[年년]\s*([0-9]+)\s*[月월]", "${1}年${2}月"),
+    (r"月\s*([0-9]+)\s*[日号號일]", "月${1}日 "),
+    (r"([0-9]+)[时時点]([0-9]+)分([0-9]+)秒?", "${1}:${2}:${3}"),
+    (r"([0-9]+)[时時点]([0-9]+)分?", "${1}:${2}"),
+    (r"([0-9]+)[时時点]", "${1}:00"),
+    (r"(?:上午|午前|오전) ?([0-9:]+)", " ${1}am"),
+    (r"(?:下午|午後|오후) ?([0-9:]+)", " ${1}pm"),
+    (r"([ap])\. ?m\.?", "${1}m"),
+    (r"\s+(?:(?:of|at) )?", " "),
+    (r"^([0-9]+)_([0-9]+)_", "${1}-${2}-"),
+    (r"(:[0-9]{2}),([0-9])", "${1}.${2}"),
+    (r"^((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})($|[t ])", "${1}-${2}-${3}${4}"),
+    (r"(-[0-9]{2}[t ])([0-9]{2})([0-9]{2})([0-9]{2})", "${1}${2}:${3}:${4}"),
+    (r"^([0-9]{1,2})([a-z]{3})([0-9]+):?", "${1} ${2} ${3} "),  # SAS and Stata
+    (r"^([a-z]+ [a-z]+ [0-9]+) ([0-9:]+)(?: utc| gmt)? ([0-9]{4})$", "${1} ${3} ${2}"),  # C and Unix
+    (r" (?:gmt|utc)?([+-][0-9:]+)(?: [a-z]+| \(.*\))?$", " ${1}"),  # JavaScript and Go
+    (r"^((?:19|20)[0-9]{2})m([0-9]{1,2})$", "${1}-${2}"),
+    (r"^(q[1-4])[ /-]?([0-9]{4})$", "${2}${1}"),
+    *(
+        (rf"^((?:19|20)[0-9]{{2}})(?:[ /-]?q{quarter}|年第?[{quarter}{sign}]季度?)$", f"${{1}}-{3 * quarter - 2}")
+        for quarter, sign in enumerate("一二三四", 1)
+    ),
+    (r" +($| )", "${1}"),
 )
 
 
@@ -25,7 +57,8 @@ def parse_dates(text: pl.Series, order: str) -> Array:
     The order settles only what a cell leaves open: a month's name or a leading year of four digits does not
     need it. Without an order, such open cells are not dates.
     """
-    parts = text.str.strip_chars().str.to_lowercase().str.extract_groups(_DATE).struct.unnest()
+    text = _respelled(text.str.replace_many(INVISIBLE).str.strip_chars().str.to_lowercase())
+    parts = text.str.extract_groups(_DATE).struct.unnest()
     if not parts["a"].count():  # nothing to work out; and on empty arrays np.select can crash the interpreter
         return np.full(len(text), np.nan)
 
@@ -43,7 +76,7 @@ def parse_dates(text: pl.Series, order: str) -> Array:
     one = np.ones(len(text))
     ymd, dmy, mdy = (a, b, c, a_digits), (c, b, a, c_digits), (c, a, b, c_digits)
     readings = [
-        ((named_a > 0) & month_only & (b_digits == 4), (b, named_a, one, b_digits)),
+        (month_only & (b >= 1000), (b, np.fmax(a, named_a), one, b_digits)),
         (named_a > 0, (c, named_a, b, c_digits)),
         ((a_digits == 4) & month_only, (a, b, one, a_digits)),
         (a_digits == 4, ymd),
@@ -56,8 +89,26 @@ def parse_dates(text: pl.Series, order: str) -> Array:
     return _days(year, month, day) + _time_of_day(parts)
 
 
+def _respelled(text: pl.Series) -> pl.Series:
+    is_other = text.str.contains(_MAY_BE_RESPELLED) & ~text.str.contains(_DATE)
+    if not is_other.any():
+        return text
+    cell = pl.first()
+    for pattern, replacement in _RESPELLINGS:
+        cell = cell.str.replace_all(pattern, replacement)
+    return text.clone().scatter(is_other.arg_true(), text.filter(is_other).to_frame().select(cell).to_series())
+
+
 def may_begin_date(word: str) -> bool:
-    return word.lower() in _MONTH_NUMBERS or word.lower().startswith(_WEEKDAYS)
+    return word.lower() in (*_MONTH_NUMBERS, "q") or word.lower().startswith(_WEEKDAYS)
+
+
+def are_packed(text: pl.Series, numbers: Array) -> Array:
+    """Which of these numbers, each written as that text, are also dates like 20240305."""
+    found: Array = (numbers > 1900_00_00) & (numbers < 2100_00_00)
+    if found.any():
+        found[found.copy()] = ~np.isnan(parse_dates(text.filter(found.ravel()), ""))
+    return found
 
 
 def _days(year: Array, month: Array, day: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from gradfit.data.tables.grid import GridChunk, GridTable, empty_rows, holds_only_data, sifted
-from gradfit.data.tables.layout import COMMENT, SAMPLE_RECORDS, Record, commonest, is_value
+from gradfit.data.tables.layout import COMMENT, FOOTNOTE, SAMPLE_RECORDS, Record, commonest, is_value
 from gradfit.data.tables.names import fold
 from gradfit.data.tables.options import SEPARATORS
 from gradfit.data.tables.table import Hint
@@ -37,6 +37,8 @@ def records(text: str, separator: str, first_line: int = 1, label: str | None = 
         for cells in reader:
             if separator == " " and cells and re.match(COMMENT, cells[0]):
                 cells[:2] = [" ".join(cells[:2])]
+            elif separator == " " and re.match(FOOTNOTE, " ".join(cells[:4])):
+                cells = [" ".join(cells)]
             yield Record(line, first_line + reader.line_num - 1, list(map(str.strip, cells)))
             line = first_line + reader.line_num
     except csv.Error as error:

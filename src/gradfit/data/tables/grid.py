@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from gradfit.data.tables.frames import polars_cells
-from gradfit.data.tables.layout import COMMENT, Layout, Record
+from gradfit.data.tables.layout import COMMENT, FOOTNOTE, Layout, Record
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.table import Cells, Chunk, Table
 from gradfit.data.tables.totals import summary_label
 from gradfit.maths.types import Array
 
 _REMARK = rf"^\s*({COMMENT})"
+_LONE_REMARK = rf"^#|{FOOTNOTE}"
 
 
 class GridTable(Table):
@@ -54,11 +55,13 @@ class GridChunk(Chunk):
 def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
     first = frame.get_column(str(table.layout.fields[0]))
     marks = "|".join(filter(None, [_REMARK, table.summary_label]))
-    if not first.has_nulls() and not (first.dtype == pl.String and first.str.contains(rf"^(#|\s*$)|{marks}").any()):
+    if not first.has_nulls() and not (
+        first.dtype == pl.String and first.str.contains(rf"^\s*$|{marks}|{_LONE_REMARK}").any()
+    ):
         return True  # the usual case, in one look
     if first.dtype == pl.String and (first.str.contains(marks).any() or _lone_remarks(table, frame, first).any()):
         return False
-    return not empty_rows(frame).any()
+    return not (empty_rows(frame) | _in_margin(table, frame)).any()
 
 
 def empty_rows(frame: pl.DataFrame, columns: Sequence[str] | None = None) -> Array:
@@ -73,16 +76,23 @@ def empty_rows(frame: pl.DataFrame, columns: Sequence[str] | None = None) -> Arr
 
 
 def _lone_remarks(table: GridTable, frame: pl.DataFrame, first: pl.Series) -> Array:
-    """Rows like '#note'. Beside other cells, that could be a rank or a colour."""
-    marked: Array = first.str.starts_with("#").fill_null(False).to_numpy() & (len(table.names) > 1)
+    """Rows like '#note' or 'Note: ...'. Beside other cells, that could be a rank, a colour or a case's remark."""
+    marked: Array = first.str.contains(_LONE_REMARK).fill_null(False).to_numpy() & (len(table.names) > 1)
     return marked & empty_rows(frame.drop(first.name)) if marked.any() and frame.width > 1 else marked
+
+
+def _in_margin(table: GridTable, frame: pl.DataFrame) -> Array:
+    """Rows with text only to the left of the table, such as the lines of a box drawn round it."""
+    if not table.layout.fields[0] or "0" not in frame:
+        return np.zeros(frame.height, bool)
+    return ~empty_rows(frame, ["0"]) & empty_rows(frame.drop("0"))
 
 
 def sifted(table: GridTable, frame: pl.DataFrame, lines: Array) -> GridChunk:
     """A chunk of text cells without its comments, and with its empty rows and totals marked."""
     first = frame.get_column(str(table.layout.fields[0])).fill_null("")
     comments = first.str.contains(_REMARK).to_numpy() & (first != "#").to_numpy()
-    comments |= _lone_remarks(table, frame, first)
+    comments |= _lone_remarks(table, frame, first) | _in_margin(table, frame)
     if comments.any():
         frame, first, lines = frame.filter(~comments), first.filter(~comments), lines[~comments]
     chunk = GridChunk(table, frame, lambda row: int(lines[row]))

@@ -15,9 +15,12 @@ from gradfit.errors import DataError
 
 SAMPLE_RECORDS = 1000
 MAX_COLUMNS = 20_000
-COMMENT = r"#[\s#]|#$|//(\s|$)|```|~~~"
+COMMENT = r"#[\s#]|#$|//(\s|$)|```|~~~|\+-[-+]+\s*$"
+# Alone in a row, as under a published table or a database's answer.
+_NOTE = r"(data )?sources?|notes?|quelle|[备附]?注|说明|(数据|资料)?来源"
+FOOTNOTE = rf"(?i)^\s*(({_NOTE})\s*[:：]|\(?[0-9]+ rows?(\)| in set| affected))"
 
-_opens_comment = re.compile(COMMENT).match
+_opens_comment, _opens_footnote = re.compile(COMMENT).match, re.compile(FOOTNOTE).match
 _is_dashes = re.compile(r"(:?[-=]{2,}[-=+:]*|:-:?|-:)?").fullmatch
 # Loose on purpose: it tells data from names, and reads nothing.
 _VALUE = re.compile(r"\W*\d[\d\W年月日]*((e|t)[\d\W]*\dz?|[ap]m)?|true|false|[+-]?inf(inity)?", re.IGNORECASE)
@@ -47,7 +50,7 @@ class Record(NamedTuple):
     @property
     def is_comment(self) -> bool:
         first = self.cells[0]
-        if first == "#":  # a column of row numbers is often called that
+        if first == "#" or _opens_footnote(first):  # a column of row numbers is often called #
             return self.extent == 1
         return bool(_opens_comment(first)) or (len(self.cells) == 1 and first.startswith("#"))
 

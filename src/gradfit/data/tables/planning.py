@@ -9,6 +9,7 @@ from gradfit.data.block import MAX_LEVELS
 from gradfit.data.schema import Kind, Schema
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import Finder, fold
+from gradfit.data.tables.notations import check_notation
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Field, Form, Plan, Rule
 from gradfit.data.tables.rules import DoubtError, form_of, is_free_text, marks_shown, rule_for
@@ -147,11 +148,29 @@ class Planner:
             or (chooses and is_free_text(evidence) and len(evidence.words) <= MAX_LEVELS)
         ]
         survey.look_at(open_questions, to_the_end=True)
+        if not request.strict:
+            for position in self._examined:
+                if position not in special:
+                    is_named = request.target is not None if position == self._target else not chooses
+                    check_notation(table.names[position], survey.evidence[position], is_named)
         if chooses:
+            self._check_upright()
             self._leave_out(may_count)
         for position in self._examined:
             if not survey.evidence[position].counts["present"] and not request.strict:
                 raise self._no_values(position)
+
+    def _check_upright(self) -> None:
+        """Textbooks print a short table with one variable in each row."""
+        table, evidence = self.table, self.survey.evidence
+        if table.origin != "text" or table.named or self.request.reading.header is not None or 0 not in evidence:
+            return
+        n_rows, forms = evidence[0].counts["present"], [form_of(evidence[p]) for p in self._examined]
+        if 1 < len(evidence[0].words) == n_rows < len(forms) - 1 and forms.count("number") == len(forms) - 1:
+            raise DataError(
+                f"Each row of {table.label} is a name and then numbers, so the table seems to lie on its side. "
+                "Transpose it, to give each name a column; or pass --no-header if each row is one case."
+            )
 
     def _no_values(self, position: int) -> DataError:
         if not any(evidence.counts["present"] for evidence in self.survey.evidence.values()):

@@ -1,5 +1,6 @@
 """From what the cells of a column look like to the rule that reads them."""
 
+import re
 from collections.abc import Iterable
 
 from gradfit.data.block import MAX_LEVELS
@@ -23,7 +24,8 @@ def form_of(evidence: Evidence) -> Form:
     present = counts["present"]
     if counts["boolean"] == present > 0:
         return "boolean"
-    if 2 * counts["date"] >= present > 0:
+    # Of other eight-digit numbers, one in thirty at most is a date by chance.
+    if 2 * counts["date"] >= present > 0 or counts["packed"] + counts["date"] > 0.98 * present:
         return "date"
     if 2 * counts["number"] >= present or len(evidence.numbers) > len(evidence.words):
         return "number"
@@ -31,18 +33,18 @@ def form_of(evidence: Evidence) -> Form:
 
 
 def _unit(evidence: Evidence) -> str:
-    present = evidence.counts["present"]
-    for unit, count in evidence.units.most_common(1):
-        varied = len(evidence.words) > FEW_VALUES or len(evidence.words) == present > 3
-        measures = len(unit) > 1 and len(evidence.units) == 1 and UNIT.fullmatch(unit)
-        if (
-            (varied or measures)
-            and 3 * count > present
-            and 2 * evidence.units.total() > present
-            and len(evidence.units) < 5
-        ):
-            return unit
-    return ""
+    if not (units := evidence.units):
+        return ""
+    from gradfit.data.tables.numbers import unit_pattern
+
+    unit, present = units.most_common(1)[0][0], evidence.counts["present"]
+    is_same = re.compile(unit_pattern(unit)).fullmatch
+    others = [count for spelling, count in units.items() if not is_same(spelling)]
+    varied = len(evidence.words) > FEW_VALUES or len(evidence.words) == present > 3
+    measures = (len(unit) > 1 or not unit.isascii()) and not others and UNIT.fullmatch(unit)
+    # Several words, as in '2 bed flat' and '2 bed house', are a unit only if they never vary.
+    is_usual = 3 * (units.total() - sum(others)) > present and len(others) < (1 if " " in unit else 4)
+    return unit if (varied or measures) and is_usual and 2 * units.total() > present else ""
 
 
 def is_free_text(evidence: Evidence) -> bool:

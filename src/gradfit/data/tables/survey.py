@@ -20,14 +20,14 @@ if TYPE_CHECKING:
     import polars as pl
 
 _has_digit = re.compile(r"\d").search
-_first_word = re.compile(r"\s*([^\W\d]+)").match
+_first_word = re.compile(r"\s*([^\W\d]++)(?![$¥£])").match
 
 
 @dataclass(slots=True)
 class Evidence:
     # Cells by what they are: "present", "number", "date", "boolean", "float"; "dressed" ones, which need more
-    # than a plain parser; those that only a "point" or a "comma" reads as a decimal mark; and those that an
-    # order of day and month can read.
+    # than a plain parser; those that only a "point" or a "comma" reads as a decimal mark; those that an
+    # order of day and month can read; and numbers that are "packed" dates as well, like 20240305.
     counts: Counter[str] = field(default_factory=Counter)
     units: Counter[str] = field(default_factory=Counter)
     # The different cells that are neither numbers nor dates, and the different numbers, up to the limit on levels.
@@ -109,6 +109,7 @@ def _bare_numbers(chunk: Chunk, texts: dict[int, pl.Series]) -> Iterator[tuple[i
     """The usual case, counted without a look at each value, and for all the columns at once."""
     import polars as pl
 
+    from gradfit.data.tables.dates import are_packed
     from gradfit.data.tables.numbers import GROUPED_BY_POINT
 
     text, shape = pl.concat(texts.values()), (len(texts), chunk.n_rows)
@@ -119,12 +120,12 @@ def _bare_numbers(chunk: Chunk, texts: dict[int, pl.Series]) -> Iterator[tuple[i
         grouped = has_point & (abs(numbers) >= 1) & (abs(numbers) < 1000) & (numbers.round(3) == numbers)
     if grouped.any():
         grouped[grouped.copy()] = text.filter(grouped.ravel()).str.contains(GROUPED_BY_POINT).to_numpy()
-    counted = (among.sum(axis=1).tolist() for among in (present, has_point, grouped))
-    for line, (position, n_present, n_points, n_grouped) in enumerate(zip(texts, *counted, strict=True)):
+    counted = (among.sum(axis=1).tolist() for among in (present, has_point, grouped, are_packed(text, numbers)))
+    for line, (position, n_present, n_points, n_grouped, n_packed) in enumerate(zip(texts, *counted, strict=True)):
         if n_present + texts[position].null_count() < chunk.n_rows:
             continue
         values = numbers[line][present[line]]
-        counts = Counter(present=n_present, number=n_present, point=n_points - n_grouped)
+        counts = Counter(present=n_present, number=n_present, point=n_points - n_grouped, packed=n_packed)
         evidence = Evidence(
             counts, numbers=values[:MAX_LEVELS].copy(), counts_rows="" if position else _counting(values)
         )
@@ -138,7 +139,7 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
     """Count the values that have a digit in them, and say which are open to each kind of doubt."""
     import polars as pl
 
-    from gradfit.data.tables.dates import ORDERS, may_begin_date, parse_dates
+    from gradfit.data.tables.dates import ORDERS, are_packed, may_begin_date, parse_dates
     from gradfit.data.tables.numbers import may_begin_number, parse_numbers, unit_of
 
     first_words = (_first_word(value) for value in values)
@@ -173,8 +174,9 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
         del evidence.units[""]
         for unit, _ in evidence.units.most_common(1):
             by_point, by_comma = parse_numbers(text, "point", unit), parse_numbers(text, "comma", unit)
-    elif repeats.max() == 1 and not evidence.words:
-        evidence.counts_rows = _counting(by_point)
+    else:
+        count("packed", are_packed(text, by_point))
+        evidence.counts_rows = _counting(by_point) if repeats.max() == 1 and not evidence.words else ""
     count("point", np.isnan(by_comma) & ~np.isnan(by_point))
     count("comma", np.isnan(by_point) & ~np.isnan(by_comma))
     count("dressed", text.str.replace(",", ".").cast(pl.Float64, strict=False).is_null().to_numpy())

@@ -30,7 +30,8 @@ TASK_BYTES = 64 << 20
 LONGEST_LINE = 16 << 20
 LONGEST_QUOTE = 1 << 18
 
-_WIDE_COMMA = "，"
+# What a Chinese keyboard types between the fields.
+_WIDE_SEPARATORS = {"，": ",", "；": ";", "、": ",", "\u3000": " "}
 _ENCODINGS = ("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -49,7 +50,7 @@ class TextTable(GridTable):
     def __init__(self, path: Path, label: str, reading: ReadOptions, expected: Sequence[str]) -> None:
         self.label, self._path, self._size = label, path, path.stat().st_size
         self._range: tuple[int, int] | None = None
-        self._has_wide_commas = False
+        self._wide_separator = ""
         with self._opened() as (stream, file):
             start, compressed = stream.read(HEAD_BYTES), stream is not file
         self._encoding = reading.encoding or _detect_encoding(start)
@@ -65,24 +66,29 @@ class TextTable(GridTable):
             self._separator = self._separator or declared[1]
             text, first_line = text[declared.end() :], first_line + 1
         opening = Opening(text, first_line)
-        self._separator = self._separator or find_separator(opening, expected)
-        if self._separator == "," and _WIDE_COMMA in text:
-            opening = Opening(self._with_ascii_commas(text), first_line)
+        separator = self._separator or find_separator(opening, expected)
+        if (plain := self._with_ascii_separators(text, separator)) != text:
+            opening = Opening(plain, first_line)
+        self._separator = _WIDE_SEPARATORS.get(self._wide_separator, separator)
         sample = opening.sample(self._separator)
         super().__init__(label, find_layout(sample, label, reading, expected), sample, reading)
         self.semicolons = self._separator == ";"
         if not self._encoding.startswith("utf-8"):
             self.notes = [f"Read {label} as {self._encoding.upper()}; --encoding changes that.", *self.notes]
 
-    def _with_ascii_commas(self, text: str) -> str:
-        """A Chinese keyboard types its own comma between the fields: throughout, or only in the header."""
+    def _with_ascii_separators(self, text: str, found: str) -> str:
+        """Wide ones may stand throughout, or only in the header."""
         top, second, *_ = (*text.split("\n", 2), "")
-        if "," not in text and _WIDE_COMMA in top and _WIDE_COMMA in second:
-            self._has_wide_commas = True
-            return text.replace(_WIDE_COMMA, ",")
-        names, cells = top.replace(_WIDE_COMMA, ",").split(","), second.split(",")
-        is_header = len(names) == len(cells) and any(map(is_value, cells)) and not any(map(is_value, names))
-        return ",".join(names) + text[len(top) :] if is_header else text
+        for wide, plain in _WIDE_SEPARATORS.items():
+            if wide not in top:
+                continue
+            if wide in second and (found not in text or found == plain == " "):
+                self._wide_separator = wide
+                return text.replace(wide, plain)
+            names, cells = top.replace(wide, found).split(found), second.split(found)
+            if len(names) == len(cells) and any(map(is_value, cells)) and not any(map(is_value, names)):
+                return found.join(names) + text[len(top) :]
+        return text
 
     def place(self, line: int) -> str:
         start = self._range[0] if self._range else 0
@@ -169,8 +175,8 @@ class TextTable(GridTable):
             data = b"".join(lines)
             if is_first:
                 data, is_first = data.removeprefix(codecs.BOM_UTF8), False
-            if self._has_wide_commas:
-                data = data.replace(_WIDE_COMMA.encode(), b",")
+            if self._wide_separator:
+                data = data.replace(self._wide_separator.encode(), self._separator.encode())
             if b"\r" in data:
                 data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             yield data if data.endswith(b"\n") else data.removesuffix(b"\x1a") + b"\n"
