@@ -58,6 +58,7 @@ def test_a_doubt_and_the_flag_that_settles_it(write, text, message, option, thet
         ("x,y\n1,\n,2\n", "every row has a missing cell"),
         ("x,1,2,3,4,5\ny,2.5,4,6,8,11\n", "on its side"),
         ("温度 20 25 30 35\n产量 7.5 8 9.5 11\n湿度 50 61 55 70\n", "on its side"),
+        ("g,x,y\na,1,2\n同上,2,3\nb,3,5\n同上,4,4\n", "'同上', which stands for the cell above"),
         ("y\n1\n2\n", "no feature"),
         ("x,y\n", "no rows"),
         ("", "no rows"),
@@ -69,6 +70,28 @@ def test_a_doubt_and_the_flag_that_settles_it(write, text, message, option, thet
 def test_a_refusal_names_its_cause(write, text, message):
     with pytest.raises(DataError, match=message):
         gradfit.fit(write(text))
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "options"),
+    [
+        ("c,x,y", lambda n: f"{f'group {n}' * (n % 5 == 0)},{n},{2 * n}", {}),  # merged cells
+        ("x,c,y", lambda n: f"{n},{'x' * (n % 3 == 0)},{2 * n}", {}),  # ticks
+        ("x,y,c", lambda n: f"{n},{2 * n},{'late' * (n == 3)}", {}),
+        ("x,y,c", lambda n: f"{n},{2 * n},{'14.5' * (n == 0)}", {}),  # a sum worked out beside the table
+        ("x,y,c", lambda n: f"{n},{2 * n},{'14.5' * (n == 0)}", {"target": "y"}),
+    ],
+)
+def test_a_column_that_was_not_asked_for_cannot_drop_most_rows(write, header, row, options):
+    path = write("\n".join([header, *map(row, range(30))]))
+    with pytest.raises(DataError, match=r"'c',? has no value in \d+ of 30 rows"):
+        gradfit.fit(path, **options)
+    np.testing.assert_allclose(gradfit.fit(path, "y", features="x").theta, [0, 2], atol=1e-12)
+
+
+def test_a_named_column_can(write):
+    fit = gradfit.fit(write("x,y\n" + "".join(f"{'ab'[n % 2] * (n < 4)},{2 * n}\n" for n in range(30))), features="x")
+    assert (fit.n_rows, fit.rows_dropped) == (4, 26)
 
 
 def test_a_wrong_name_or_path_gets_the_nearest(write):

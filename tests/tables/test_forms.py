@@ -7,6 +7,7 @@ import io
 import lzma
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -85,6 +86,10 @@ FORMS = {
     "Chinese footnotes": CLEAN + "注：初步核算数,\n数据来源：年鉴,\n",
     "a footnote under aligned columns": "x y\n" + rows("{x} {y}") + "Source: a survey of 2024\n",
     "remarks like footnotes": "remark,x,y\n" + rows("Note: case {n},{x},{y}"),
+    "a few remarks": "x,Remarks,y\n" + rows("{x},,{y}").replace("3100,", "3100,late").replace("7115,", "7115,late"),
+    "a few Chinese remarks": "x,备注,y\n" + rows("{x},,{y}").replace("3100,", "3100,复测"),
+    "students' numbers": "学号,x,y\n" + rows("2021{n:03},{x},{y}"),
+    "row numbers with a bracket": "No,x,y\n" + rows("{n}),{x},{y}"),
     "row numbers": "No,x,y\n" + rows("{n},{x},{y}"),
     "unnamed row numbers": ",x,y\n" + rows("{n},{x},{y}"),
     "Chinese row numbers": "编号,x,y\n" + rows("{n},{x},{y}"),
@@ -238,3 +243,17 @@ def test_a_wide_table_is_found_under_a_long_preamble(tmp_path, n_above, padded):
     table = [",".join(f"c{column}" for column in range(121)), *(",".join(map(str, row)) for row in rows)]
     (tmp_path / "export.csv").write_text("\n".join(above + table))
     np.testing.assert_allclose(gradfit.fit(tmp_path / "export.csv").theta, gradfit.fit(rows[:, :-1], rows[:, -1]).theta)
+
+
+@pytest.mark.parametrize(("style", "unit"), [("hh:mm:ss", 1 / 86_400), ("[h]:mm:ss", 1 / 1000), ("[h]:mm", 1 / 96)])
+def test_times_in_a_sheet_are_days_as_the_sheet_has_them(tmp_path, style, unit):
+    with xlsxwriter.Workbook(tmp_path / "times.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["x", "y"])
+        sheet.write_column(1, 0, X * unit, book.add_format({"num_format": style}))
+        sheet.write_column(1, 1, Y)
+    np.testing.assert_allclose(gradfit.fit(tmp_path / "times.xlsx").theta, LINE / [1, unit], rtol=1e-9)
+
+
+def test_durations_as_objects_are_days():
+    check(gradfit.fit(pd.DataFrame({"x": pd.Series(map(datetime.timedelta, X.tolist()), dtype=object), "y": Y})))

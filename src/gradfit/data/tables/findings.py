@@ -10,10 +10,11 @@ import numpy as np
 from gradfit.data.block import MAX_LEVELS, Coded
 from gradfit.data.schema import Column
 from gradfit.data.tables.cells import CURRENCY, PERCENT, parse, stray_word
-from gradfit.data.tables.convert import SPELLING, Converted, too_many_levels
+from gradfit.data.tables.convert import DROPPED, MISSING, SPELLING, Converted, too_many_levels
 from gradfit.data.tables.layout import is_value
 from gradfit.data.tables.names import fold
 from gradfit.data.tables.plan import Field, Plan, Rule
+from gradfit.data.tables.planning import Request
 from gradfit.data.tables.rules import form_of
 from gradfit.data.tables.survey import Evidence
 from gradfit.data.tables.table import Chunk, Table
@@ -58,6 +59,23 @@ class Findings:
                     f"Column {name!r} mixes percentages with bare numbers over 1, which is ambiguous: 5% is 0.05, "
                     "but 5 is 5. Write the sign in all its cells, or in none."
                 )
+
+    def check_gaps(self, plan: Plan, request: Request) -> None:
+        """A column that the user did not ask for must not take most of the rows with it."""
+        n_rows, is_too_short = self.n_rows + self.tally[DROPPED], self.n_rows <= len(plan.features)
+        unasked = [plan.target] if plan.target and request.target is None else []
+        for column in unasked + (plan.features if request.features is None else []):
+            gaps = self.tally[MISSING, column.name]
+            # Among numbers a gap is simply a missing value, but among words it may mean something.
+            if gaps < max(5, n_rows // 2 + 1) or not (column.kind == "category" or is_too_short):
+                continue
+            found = f"has no value in {gaps:,} of {n_rows:,} rows"
+            if column is plan.target:
+                raise DataError(f"The last column, {column.name!r}, {found}. Name the target with --target.")
+            raise DataError(
+                f"Column {column.name!r} {found}, which would all be dropped. Name the --features: without it, or "
+                "with it to fit only the other rows. If an empty cell means 'no' or 'as above', fill it in."
+            )
 
     def by_column(self, topic: str) -> dict[str, dict[str, int]]:
         grouped: dict[str, dict[str, int]] = defaultdict(dict)

@@ -250,7 +250,7 @@ def _is_null(value: Any) -> bool:
 
 
 def _from_distinct(codes: Array, values: list[Any]) -> Cells:
-    """Python objects as numbers or dates if that is what they all are, and otherwise as text."""
+    """Python objects as numbers, dates or durations if that is what they all are, and otherwise as text."""
     if values and all(isinstance(v, Real | decimal.Decimal) and not isinstance(v, bool) for v in values):
         numbers = np.array(values)
         if numbers.dtype.kind == "O" or (codes < 0).any():
@@ -258,6 +258,8 @@ def _from_distinct(codes: Array, values: list[Any]) -> Cells:
         return numbers[codes]
     if values and all(isinstance(v, datetime.date) and not getattr(v, "tzinfo", None) for v in values):
         return np.array([*values, None], "datetime64[us]")[codes]
+    if values and all(isinstance(v, datetime.timedelta) for v in values):
+        return np.array([*(v / datetime.timedelta(1) for v in values), np.nan])[codes]
     return Words(codes, list(map(str, values)))
 
 

@@ -17,8 +17,8 @@ class Markers:
 
     def __init__(self, given: Sequence[str] | None) -> None:
         self.words = _USUAL if given is None else frozenset(("", *map(fold, given)))
-        # Among categories, None is as likely to be an answer as the lack of one.
-        self.among_numbers = self.words | {"none"} if given is None else self.words
+        # Among categories, these are as likely to be an answer as the lack of one.
+        self.among_numbers = self.words | {"none", "/", "——", "缺失"} if given is None else self.words
         self._are_given = given is not None  # none of the usual ones ends in a digit
         self.numbers: list[float] = []
         for marker in given or ():

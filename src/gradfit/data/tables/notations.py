@@ -1,4 +1,4 @@
-"""Dates and amounts in notations that no rule reads, which must not pass for free text or for categories."""
+"""Dates, amounts and ditto marks that no rule reads, which must not pass for free text or for categories."""
 
 import re
 from collections import Counter
@@ -33,6 +33,7 @@ _wrapped = re.compile(
     r"((?:\D|(?:float|int)\d+){0,16}?)[-+]?(\d+(?:[.,]\d+)?(?:[,_]\d{3})*(?:\.\d+)?)(\D{0,16})"
 ).fullmatch
 _opens_amount = re.compile(r"[^\w#]*|(rm|php|try|约|大约|ca\.?|approx\.?|about) ?|\S*[(']").fullmatch
+_DITTOS = frozenset(("ditto", "〃", "同上"))
 
 
 def check_notation(name: str, evidence: Evidence, is_named: bool) -> None:
@@ -40,6 +41,10 @@ def check_notation(name: str, evidence: Evidence, is_named: bool) -> None:
     words, is_free = evidence.words, is_free_text(evidence)
     if form_of(evidence) != "text" and (is_named or not is_free):  # it is then read, and any such cell is named
         return
+    if len(words) > 1 and (dittos := words & _DITTOS):
+        raise DataError(
+            f"Column {name!r} has {min(dittos)!r}, which stands for the cell above. Write that value there."
+        )
     if cell := _usual(words, _is_day):
         raise _unread(name, cell, "a date", "2024-03-05")
     if not is_free:  # a few values, such as 1/2 and 3/4, serve well as categories

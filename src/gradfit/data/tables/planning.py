@@ -23,8 +23,9 @@ _UNNAMED = re.compile(r"|unnamed: 0(\.\d+)?|\.\.\.1|__unnamed__0")
 _IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|no\.?|nr\.?)|#|n[o°º]|index|idx"
     r"|(row|obs|case|record|serial|sample)[ _]?(names?|num(ber)?|id)?"
-    r"|s/?n|.*[编編序][号號]|番号|번호)|.*[a-z]I[dD]"
+    r"|s/?n|.*[编編序学學工考] *[号號]|番号|번호)|.*[a-z]I[dD]"
 )
+_REMARKS = re.compile(r"(remark|note|comment|observation|bemerkung)(s|en)?|[备備] ?[注註]|说明|備考|비고")
 
 # Counts the cells of these columns, in the first rows or in all, and says whether that was all of them.
 type Surveyor = Callable[[Sequence[int], bool], tuple[list[Evidence], bool]]
@@ -150,7 +151,7 @@ class Planner:
         survey.look_at(open_questions, to_the_end=True)
         if not request.strict:
             for position in self._examined:
-                if position not in special:
+                if position not in special and not (may_count and position == 0):
                     is_named = request.target is not None if position == self._target else not chooses
                     check_notation(table.names[position], survey.evidence[position], is_named)
         if chooses:
@@ -184,11 +185,24 @@ class Planner:
     def _is_named_as_counter(self) -> bool:
         return self._is_unnamed() or _IDENTIFIER.fullmatch(self.table.names[0].strip()) is not None
 
+    def _why_useless(self, position: int, fullest: int) -> str:
+        """`fullest` is the most values that any column of a file has."""
+        evidence = self.survey.evidence[position]
+        if not (present := evidence.counts["present"]):
+            return "no values"
+        if position in self.declared:
+            return ""
+        if _REMARKS.fullmatch(fold(self.table.names[position])) and form_of(evidence) == "text" and present < fullest:
+            return "remarks"
+        # Merged cells on the left name each group once. They are no free text, and their gaps will be refused.
+        names_groups = position < 2 and 2 * present < fullest and len(evidence.words) == present
+        return "free text" if is_free_text(evidence) and not names_groups else ""
+
     def _leave_out(self, may_count: bool) -> None:
         evidence, names = self.survey.evidence, self.table.names
         examined = sorted(set(self._examined).intersection(self._features))
-        reasons = {p: "no values" for p in examined if not evidence[p].counts["present"]}
-        reasons |= {p: "free text" for p in examined if p not in self.declared and is_free_text(evidence[p])}
+        fullest = max(found.counts["present"] for found in evidence.values()) if self.table.origin == "text" else 0
+        reasons = {p: reason for p in examined if (reason := self._why_useless(p, fullest))}
         counts = evidence[0].counts_rows if may_count and 0 not in self.declared else ""
         if (counts == "closely" or (counts and self._is_unnamed())) and len(self._features) > len(reasons) + 1:
             reasons[0] = "counts the rows"

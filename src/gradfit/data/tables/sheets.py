@@ -1,6 +1,7 @@
 """A sheet of a workbook as a table."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -89,7 +90,7 @@ def _exact(workbook: fastexcel.ExcelReader, name: str, text: pl.DataFrame) -> pl
     columns = []
     for column, numbers in zip(text, _load(workbook, name, "float"), strict=True):
         rounded = (column.cast(pl.Float64, strict=False) != numbers).fill_null(False)
-        columns.append(numbers.cast(pl.String).zip_with(rounded, column))
+        columns.append(_times_as_days(numbers.cast(pl.String).zip_with(rounded, column)))
     if any(column.str.contains(r"\d,\d").any() for column in columns):
         # Beside decimal commas typed as text, a true number 1.234 must not pass for a thousand and more.
         for position, truth in enumerate(_load(workbook, name, "boolean")):
@@ -97,3 +98,15 @@ def _exact(workbook: fastexcel.ExcelReader, name: str, text: pl.DataFrame) -> pl
             doubtful = truth.is_not_null() & column.str.contains(GROUPED_BY_POINT).fill_null(False)
             columns[position] = (column + "0").zip_with(doubtful, column)
     return pl.DataFrame(columns)
+
+
+def _times_as_days(column: pl.Series) -> pl.Series:
+    """A sheet holds a time or a duration as a number of days, which fastexcel writes as a moment around 1900."""
+    if not column.str.contains(r"^(1899-12-31|1900-\d\d-\d\d) \d").any():
+        return column
+    since = column.str.to_datetime("%F %T%.f", strict=False) - datetime(1899, 12, 31)
+    days = since.dt.total_milliseconds() / 86_400_000
+    if not ((days < 1).any() or (days < 366).all()):
+        return column
+    # Spreadsheets count a 29 February 1900.
+    return (days + (days >= 60)).cast(pl.String).zip_with(days.is_not_null(), column)

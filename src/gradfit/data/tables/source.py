@@ -87,6 +87,8 @@ class TableSource(Source):
             raise self._no_rows(Counter() if part is None else part.findings.tally)
         if self._findings is None:
             part.findings.check(self._request.reading.totals)
+            if part.findings.tally[DROPPED]:
+                part.findings.check_gaps(self.plan, self._request)
         elif self._findings.n_rows != part.findings.n_rows:
             raise DataError(f"The rows of {self.tables[0].label} changed between two passes. Fit a copy of them.")
         self._findings = part.findings
