@@ -193,3 +193,11 @@ def test_labels_that_open_with_a_number_are_categories(write):
 @pytest.mark.parametrize("levels", [["1/2", "3/4"], ["<18", ">65"], ["Jan-24", "Feb-24"], ["1班", "2班"], ["Q1", "Q2"]])
 def test_a_few_such_values_are_categories(write, levels):
     assert gradfit.fit(write(table(levels * (N // 2)))).terms[1] == f"c={max(levels)}"
+
+
+def test_a_model_of_percentages_refuses_them_without_their_sign(write, tmp_path):
+    gradfit.fit(write(table(f"{n}%" for n in range(N)))).save(tmp_path / "model.json")
+    model = gradfit.load(tmp_path / "model.json")
+    np.testing.assert_array_equal(model.predict(write("c,x\n0.05,1\n")), model.predict(write("c,x\n5%,1\n")))
+    with pytest.raises(DataError, match=r"'5' in line 2.*percentage with its sign"):
+        model.predict(write("c,x\n5,1\n"))

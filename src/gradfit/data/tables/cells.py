@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 TRUTHS = {"false": 0.0, "true": 1.0}
-CURRENCY, PERCENT = "currency", "percent"
+CURRENCY = "currency"
 
 
 class BadCellError(DataError):
@@ -99,10 +99,6 @@ def _from_text(cells: Words | pl.Series, chunk: Chunk, field: Field, markers: Ma
         unread = text.is_in(strays).fill_null(False).to_numpy()
     if rule.form == "number" and not rule.bare:
         tally.update((CURRENCY, field.name, sign) for sign in currencies(text.filter(~np.isnan(numbers))))
-        has_sign = text.str.contains("[%％]").fill_null(False).to_numpy()
-        # Beside 5%, a bare 0.05 is the same share, but a bare 5 may have lost its sign.
-        for kind, among in (("with", has_sign), ("without", ~has_sign & (abs(numbers) > 1))):
-            tally[PERCENT, field.name, kind] += bool(among.any())
     if isinstance(cells, Words):
         numbers, unread = np.append(numbers, np.nan)[cells.codes], np.append(unread, False)[cells.codes]
     if unread.any():
@@ -112,11 +108,11 @@ def _from_text(cells: Words | pl.Series, chunk: Chunk, field: Field, markers: Ma
 
 
 def parse(text: pl.Series, rule: Rule) -> Array:
-    from gradfit.data.tables.dates import parse_dates
+    from gradfit.data.tables.dates import date_parts, days_of
     from gradfit.data.tables.numbers import parse_numbers
 
     if rule.form == "date":
-        return parse_dates(text, rule.date_order)
+        return days_of(date_parts(text), rule.date_order)
     if rule.form == "boolean":
         truths = {**TRUTHS, "0": 0.0, "1": 1.0}
         return np.array([truths.get(fold(cell), np.nan) for cell in text], float)
@@ -127,7 +123,9 @@ def _bad_cell(chunk: Chunk, row: int, field: Field, cell: str) -> BadCellError:
     import polars as pl
 
     rule = field.rule
-    number = f"a number in {rule.unit!r}" if rule.unit else "a number"
+    number = {"": "a number", "%": "a percentage with its sign, or a share up to 1"}.get(
+        rule.unit, f"a number in {rule.unit!r}"
+    )
     wanted = {"date": "a date", "boolean": "true or false"}.get(rule.form, number)
     found = f"Column {field.name!r} has {cell.strip()[:80]!r} in {chunk.place(row)}"
     if rule.form == "date":

@@ -51,16 +51,21 @@ _RESPELLINGS = (
 )
 
 
-def parse_dates(text: pl.Series, order: str) -> Array:
+def date_parts(text: pl.Series) -> pl.DataFrame:
+    text = _respelled(text.str.replace_many(INVISIBLE).str.strip_chars().str.to_lowercase())
+    # 2024.01 is a number, and 2024 12 could be anything.
+    may_be_month = ~text.str.contains(r"^[0-9]+[. ][0-9]").fill_null(True)
+    return text.str.extract_groups(_DATE).struct.unnest().with_columns(may_be_month=may_be_month)
+
+
+def days_of(parts: pl.DataFrame, order: str) -> Array:
     """The day of each cell, or NaN where it is not a date.
 
     The order settles only what a cell leaves open: a month's name or a leading year of four digits does not
     need it. Without an order, such open cells are not dates.
     """
-    text = _respelled(text.str.replace_many(INVISIBLE).str.strip_chars().str.to_lowercase())
-    parts = text.str.extract_groups(_DATE).struct.unnest()
     if not parts["a"].count():  # nothing to work out; and on empty arrays np.select can crash the interpreter
-        return np.full(len(text), np.nan)
+        return np.full(len(parts), np.nan)
 
     def number(name: str) -> Array:
         return parts[name].cast(pl.Float64, strict=False).to_numpy()
@@ -71,12 +76,14 @@ def parse_dates(text: pl.Series, order: str) -> Array:
     a, b, c, named_a, named_b = number("a"), number("b"), number("c"), month_named("a"), month_named("b")
     a_digits, b_digits, c_digits = (parts[name].str.len_bytes().fill_null(0).to_numpy() for name in "abc")
     b = np.where(named_b > 0, named_b, b)
-    # 2024.01 is a number, and 2024 12 could be anything.
-    month_only = (c_digits == 0) & ~text.str.contains(r"^\s*[0-9]+[. ][0-9]").fill_null(True).to_numpy()
-    one = np.ones(len(text))
+    month_only = (c_digits == 0) & parts["may_be_month"].to_numpy()
+    one = np.ones(len(parts))
     ymd, dmy, mdy = (a, b, c, a_digits), (c, b, a, c_digits), (c, a, b, c_digits)
     readings = [
-        (month_only & (b >= 1000), (b, np.fmax(a, named_a), one, b_digits)),
+        (
+            month_only & np.where(named_a > 0, b_digits == 4, abs(b - 2000) < 100),
+            (b, np.fmax(a, named_a), one, b_digits),
+        ),
         (named_a > 0, (c, named_a, b, c_digits)),
         ((a_digits == 4) & month_only, (a, b, one, a_digits)),
         (a_digits == 4, ymd),
@@ -107,7 +114,8 @@ def are_packed(text: pl.Series, numbers: Array) -> Array:
     """Which of these numbers, each written as that text, are also dates like 20240305."""
     found: Array = (numbers > 1900_00_00) & (numbers < 2100_00_00)
     if found.any():
-        found[found.copy()] = ~np.isnan(parse_dates(text.filter(found.ravel()), ""))
+        digits, is_bare = numbers[found], text.filter(found.ravel()).str.contains(r"^\s*[0-9]{8}\s*$").to_numpy()
+        found[found.copy()] = is_bare & ~np.isnan(_days(digits // 10_000, digits // 100 % 100, digits % 100))
     return found
 
 

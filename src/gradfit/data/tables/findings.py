@@ -9,7 +9,7 @@ import numpy as np
 
 from gradfit.data.block import MAX_LEVELS, Coded
 from gradfit.data.schema import Column
-from gradfit.data.tables.cells import CURRENCY, PERCENT, parse, stray_word
+from gradfit.data.tables.cells import CURRENCY, parse, stray_word
 from gradfit.data.tables.convert import DROPPED, MISSING, SPELLING, Converted, too_many_levels
 from gradfit.data.tables.layout import is_value
 from gradfit.data.tables.names import fold
@@ -53,12 +53,6 @@ class Findings:
         for name, signs in self.by_column(CURRENCY).items():
             if len(signs) > 1:
                 raise DataError(f"Column {name!r} mixes {listing(sorted(signs))}. Convert it to one currency.")
-        for name, kinds in self.by_column(PERCENT).items():
-            if kinds.get("with") and kinds.get("without"):
-                raise DataError(
-                    f"Column {name!r} mixes percentages with bare numbers over 1, which is ambiguous: 5% is 0.05, "
-                    "but 5 is 5. Write the sign in all its cells, or in none."
-                )
 
     def check_gaps(self, plan: Plan, request: Request) -> None:
         """A column that the user did not ask for must not take most of the rows with it."""

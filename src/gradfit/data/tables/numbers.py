@@ -41,6 +41,9 @@ _CONVENTIONS = {
 
 def parse_numbers(text: pl.Series, decimal: str, unit: str = "") -> Array:
     """The value of each cell, or NaN where it is not a number."""
+    if unit == "%":  # beside 5%, a bare 0.05 is the same share, but a bare 5 may have lost its sign
+        shares = parse_numbers(text, decimal)
+        return np.where(are_percentages(text) | (abs(shares) <= 1), shares, np.nan)
     if _is_multiple(unit):  # beside 5k, a bare 500 is on another scale
         has_unit = text.str.contains(unit_pattern(unit)).fill_null(False)
         return np.where(has_unit, _parse_dressed(text, decimal, unit), np.nan)
@@ -54,6 +57,10 @@ def parse_numbers(text: pl.Series, decimal: str, unit: str = "") -> Array:
     numbers = values.to_numpy(writable=True)
     numbers[hard.to_numpy()] = _parse_dressed(text.filter(hard), decimal, unit)
     return numbers
+
+
+def are_percentages(text: pl.Series) -> Array:
+    return text.str.contains("[%％]").fill_null(False).to_numpy()
 
 
 def _parse_dressed(text: pl.Series, decimal: str, unit: str) -> Array:

@@ -78,13 +78,13 @@ def rule_for(
 ) -> Rule:
     """The user's word comes first, then the column's own cells, then its table's, then a model's rule."""
     # A model fitted on bare numbers cannot know what 5k or 5 lb is worth.
-    saved = Rule(unit=_unit(evidence)) if saved is None else saved
+    saved = Rule(unit=_unit(evidence) or "%" * bool(evidence.counts["percent"])) if saved is None else saved
     if form == "date":
         return Rule(form, date_order=reading.date_order or _date_order(name, evidence, saved.date_order))
     if form != "number":
         return Rule(form)
     decimal = reading.decimal or _decimal(name, evidence, marks, semicolons, saved.decimal)
-    bare = not evidence.counts["dressed"] and not evidence.words
+    bare = not evidence.counts["dressed"] and not evidence.words and saved.unit != "%"
     return Rule(form, decimal, unit=saved.unit, bare=bare)
 
 

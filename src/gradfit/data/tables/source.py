@@ -157,7 +157,7 @@ class TableSource(Source):
         schema = super().describe(tally, levels, classes).schema
         findings, plan = self._findings or Findings(0, tally, []), self.plan
         notes = [note for table in self.tables for note in table.notes][:8] + self._planner.notes + findings.notes()
-        notes += [f"Read {f.name!r} as numbers in {f.rule.unit!r}." for f in plan.fields if f.rule.unit]
+        notes += [f"Read {f.name!r} as numbers in {f.rule.unit!r}." for f in plan.fields if f.rule.unit.strip("%")]
         if dates := [repr(f.name) for f in plan.fields if f.kind == "date"]:
             notes.append(f"Read {listing(dates)} as dates, in days from 1970-01-01.")
         if weightless := findings.tally[WEIGHTLESS]:

@@ -25,8 +25,8 @@ _first_word = re.compile(r"\s*([^\W\d]++)(?![$¥£])").match
 
 @dataclass(slots=True)
 class Evidence:
-    # Cells by what they are: "present", "number", "date", "boolean", "float"; "dressed" ones, which need more
-    # than a plain parser; those that only a "point" or a "comma" reads as a decimal mark; those that an
+    # Cells by what they are: "present", "number", "date", "boolean", "float", "percent"; "dressed" ones, which need
+    # more than a plain parser; those that only a "point" or a "comma" reads as a decimal mark; those that an
     # order of day and month can read; and numbers that are "packed" dates as well, like 20240305.
     counts: Counter[str] = field(default_factory=Counter)
     units: Counter[str] = field(default_factory=Counter)
@@ -139,8 +139,8 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
     """Count the values that have a digit in them, and say which are open to each kind of doubt."""
     import polars as pl
 
-    from gradfit.data.tables.dates import ORDERS, are_packed, may_begin_date, parse_dates
-    from gradfit.data.tables.numbers import may_begin_number, parse_numbers, unit_of
+    from gradfit.data.tables.dates import ORDERS, are_packed, date_parts, days_of, may_begin_date
+    from gradfit.data.tables.numbers import are_percentages, may_begin_number, parse_numbers, unit_of
 
     first_words = (_first_word(value) for value in values)
     if all(word and not may_begin_number(word[1]) and not may_begin_date(word[1]) for word in first_words):
@@ -158,12 +158,13 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
     is_date, doubtful = np.zeros(len(values), bool), {}
     count("present", repeats > 0)
     count("number", ~others)
+    count("percent", ~others & are_percentages(text))
     evidence.numbers = _some(np.unique(np.fmax(by_point, by_comma)[~others]))
     if others.any():
-        is_date = ~np.isnan(parse_dates(text, ""))
+        is_date = ~np.isnan(days_of(parts := date_parts(text), ""))
         is_open = np.zeros(len(values), bool)
         for order in ORDERS if (others & ~is_date).any() else ():
-            readable = ~np.isnan(parse_dates(text, order)) & ~is_date
+            readable = ~np.isnan(days_of(parts, order)) & ~is_date
             count(order, readable)
             is_open |= readable
         doubtful["date"], is_date = is_open, is_date | is_open
