@@ -53,6 +53,8 @@ def races():
     yield "partial_fit, 10 chunks of 100 x 130", partial(chunks, 100, 130)
     for suffix, n_rows, n_columns in FILES:
         yield f"fit of a {suffix} file, {shape(n_rows, n_columns)}", partial(from_file, suffix, n_rows, n_columns)
+    for n_rows in (10**4, 10**6):
+        yield f"fit of a csv file with codes, times and prices, {shape(n_rows, 4)}", partial(from_export, n_rows)
     for n_columns in (3, 130):
         yield f"save and load, {n_columns} columns", partial(save_and_load, n_columns)
 
@@ -129,6 +131,32 @@ def from_file(suffix, n_rows, n_columns):
         return LinearRegression().fit(table.drop(columns="y"), table["y"])
 
     getattr(pl.DataFrame(X, orient="row").with_columns(y=y), f"write_{suffix}")(path())
+    error, target = simulated.distance_from(simulated.least_squares(X, y), X), 2 if n_rows >= 10**6 else 1
+    return Race(lambda: gradfit.fit(path()), {"pandas, LinearRegression": with_pandas}, target, error, 1e-10)
+
+
+def from_export(n_rows):
+    """As a shop might write it: a code, a moment, an amount in dollars, and a plain number."""
+    X, y = (part.round(2) for part in simulated.regression(n_rows, 3))
+    seconds, X[:, 1] = (1.7e9 + 1e7 * X[:, 0]).round() + np.arange(n_rows), (5000 + 100 * X[:, 1]).round(2)
+    X[:, 0] = seconds / 86_400
+    folder = tempfile.TemporaryDirectory()
+
+    def path():
+        return Path(folder.name, "orders.csv")
+
+    def with_pandas():
+        table = pd.read_csv(path(), usecols=["time", "price", "x", "y"], parse_dates=["time"])
+        table["time"] = (table["time"] - pd.Timestamp(0)) / pd.Timedelta(days=1)
+        table["price"] = table["price"].str.removeprefix("$").str.replace(",", "").astype(float)
+        return LinearRegression().fit(table.drop(columns="y"), table["y"])
+
+    cells = {
+        "order": [f"order-{row}" for row in range(n_rows)],
+        "time": seconds.astype("datetime64[s]").astype(str),
+        "price": [f"${price:,.2f}" for price in X[:, 1].tolist()],
+    }
+    pl.DataFrame(cells | {"x": X[:, 2], "y": y}).write_csv(path())
     error, target = simulated.distance_from(simulated.least_squares(X, y), X), 2 if n_rows >= 10**6 else 1
     return Race(lambda: gradfit.fit(path()), {"pandas, LinearRegression": with_pandas}, target, error, 1e-10)
 

@@ -140,3 +140,19 @@ def test_one_file_does_not_settle_the_marks_of_another(write):
 def test_a_model_refuses_a_unit_that_it_was_not_fitted_in(write):
     with pytest.raises(DataError, match="'1k' in line 2"):
         gradfit.fit(write("x,y\n1000,2\n2000,3\n")).predict(write("x\n1k\n2k\n3k\n4k\n"))
+
+
+@pytest.mark.parametrize("n_rows", [20, 3000])
+@pytest.mark.parametrize("closing", [["Min", "Max"], ["Mean", "SD"], ["Median"], ["标准差"]])
+def test_statistics_under_a_table_of_any_length(write, n_rows, closing):
+    rows = [f"case {n},{n},{2 * n}" for n in range(n_rows)] + [f"{label},5,-7" for label in closing]
+    path = write("\n".join(["name,x,y", *rows]))
+    with pytest.raises(DataError, match="--totals drop"):
+        gradfit.fit(path)
+    np.testing.assert_allclose(gradfit.fit(path, totals="drop").theta, [0, 2], atol=1e-9)
+
+
+@pytest.mark.parametrize("last", ["Max", "SD"])
+def test_a_last_row_that_may_be_a_name_is_data(write, last):
+    rows = "".join(f"case {n},{n},{2 * n}\n" for n in range(20))
+    assert gradfit.fit(write(f"name,x,y\n{rows}{last},5,-7\n")).n_rows == 21

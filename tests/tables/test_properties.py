@@ -1,14 +1,18 @@
 import contextlib
 import csv
+import datetime
 import io
+import itertools
 import warnings
 from unittest.mock import patch
 
 import numpy as np
+import polars as pl
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import gradfit
+from gradfit.data.tables.dates import parse_dates
 from gradfit.errors import GradfitError, GradfitWarning
 
 CELLS = st.sampled_from(
@@ -78,3 +82,19 @@ def test_grouped_amounts_keep_their_value(write, cents, marks):
     cells = [f"{amount / 100:,.2f}".translate(str.maketrans(",.", marks)) for amount in cents]
     predicted = MODEL.predict(write("x\tnote\n" + "".join(f"{cell}\ta\n" for cell in cells)))
     np.testing.assert_allclose(predicted, MODEL.predict(np.array(cents) / 100), rtol=1e-12)
+
+
+@given(
+    st.lists(st.datetimes(datetime.datetime(1000, 1, 1)), min_size=1, max_size=4),
+    st.lists(st.sampled_from(["%F", "%F %T", "%FT%T.%fZ", "%F %H:%M+05:30", "%m/%d/%Y", "%m/%d/%Y %T"]), min_size=1),
+)
+def test_a_date_has_its_value_whatever_the_first_cell_is_like(moments, layouts):
+    pairs = list(zip(moments, itertools.cycle(layouts)))
+    cells = [moment.strftime(layout) for moment, layout in pairs]
+    written = [
+        datetime.datetime.strptime(cell, layout.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S"))
+        - datetime.timedelta(hours=5.5 * layout.endswith("30"))
+        for cell, (_, layout) in zip(cells, pairs, strict=True)
+    ]
+    days = [(moment - datetime.datetime(1970, 1, 1)) / datetime.timedelta(1) for moment in written]
+    np.testing.assert_allclose(parse_dates(pl.Series(cells), "mdy"), days, rtol=1e-14, atol=1e-10)

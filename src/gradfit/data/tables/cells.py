@@ -89,7 +89,7 @@ def _from_text(cells: Words | pl.Series, chunk: Chunk, field: Field, markers: Ma
     from gradfit.data.tables.numbers import currencies
 
     rule = field.rule
-    if rule.form != "number":  # few values, each costly to read
+    if rule.form == "boolean":  # few values, each costly to read
         cells = as_words(cells)
     text = pl.Series(cells.values, dtype=pl.String) if isinstance(cells, Words) else cells
     numbers = parse(text, rule)
@@ -108,11 +108,11 @@ def _from_text(cells: Words | pl.Series, chunk: Chunk, field: Field, markers: Ma
 
 
 def parse(text: pl.Series, rule: Rule) -> Array:
-    from gradfit.data.tables.dates import date_parts, days_of
+    from gradfit.data.tables.dates import parse_dates
     from gradfit.data.tables.numbers import parse_numbers
 
     if rule.form == "date":
-        return days_of(date_parts(text), rule.date_order)
+        return parse_dates(text, rule.date_order)
     if rule.form == "boolean":
         truths = {**TRUTHS, "0": 0.0, "1": 1.0}
         return np.array([truths.get(fold(cell), np.nan) for cell in text], float)

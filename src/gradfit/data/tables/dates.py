@@ -1,5 +1,7 @@
 """Dates as people write them, read as days from 1970-01-01."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -7,6 +9,7 @@ from gradfit.data.tables.numbers import INVISIBLE
 from gradfit.maths.types import Array
 
 ORDERS = ("dmy", "mdy", "ymd")
+_YEAR_1000 = -354_285
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)}
@@ -51,11 +54,43 @@ _RESPELLINGS = (
 )
 
 
+_usual_layout = re.compile(
+    r"(?:(?P<year>[0-9]{4})|[0-9]{1,2})(?P<mark>[-/.])[0-9]{1,2}(?P=mark)(?(year)[0-9]{1,2}|[0-9]{4})"
+    r"(?:(?P<gap>[T ])[0-9]{1,2}:[0-9]{2}(?P<second>:[0-9]{2})?(?P<fraction>\.[0-9]+)?(?P<zone>Z|[+-][0-9:]{4,5})?)?"
+).fullmatch
+
+
+def parse_dates(text: pl.Series, order: str) -> Array:
+    """As `days_of`, but far quicker."""
+    days = usual_dates(text, order)
+    if (unread := np.isnan(days) & text.is_not_null().to_numpy()).any():
+        rest = text.filter(unread)
+        distinct = rest.unique()
+        days[unread] = days_of(date_parts(distinct), order)[rest.cast(pl.Enum(distinct)).to_physical().to_numpy()]
+    return days
+
+
+def usual_dates(text: pl.Series, order: str) -> Array:
+    """Of the cells that are laid out like the first, if Polars can read that; NaN for the others."""
+    found = _usual_layout(str(text.drop_nulls().first()))
+    fields = found and ("Ymd" if found["year"] else {"dmy": "dmY", "mdy": "mdY"}.get(order))
+    if not found or not fields:
+        return np.full(len(text), np.nan)
+    layout = found["mark"].join(f"%{field}" for field in fields)
+    if found["gap"]:
+        zone = {None: "", "Z": "Z"}.get(found["zone"], "%z")
+        layout += f"{found['gap']}%H:%M{':%S' * bool(found['second'])}{'%.f' * bool(found['fraction'])}{zone}"
+    moments = text.str.to_datetime(layout, time_unit="us", strict=False, cache=not found["gap"]).to_physical()
+    days = moments.to_numpy() / 86_400e6
+    return np.where(days > _YEAR_1000, days, np.nan)  # Polars takes a year of two digits as it stands
+
+
 def date_parts(text: pl.Series) -> pl.DataFrame:
     text = _respelled(text.str.replace_many(INVISIBLE).str.strip_chars().str.to_lowercase())
     # 2024.01 is a number, and 2024 12 could be anything.
     may_be_month = ~text.str.contains(r"^[0-9]+[. ][0-9]").fill_null(True)
-    return text.str.extract_groups(_DATE).struct.unnest().with_columns(may_be_month=may_be_month)
+    dates = text.set(~text.str.contains(_DATE), None)  # to find that there are no groups takes far longer
+    return dates.str.extract_groups(_DATE).struct.unnest().with_columns(may_be_month=may_be_month)
 
 
 def days_of(parts: pl.DataFrame, order: str) -> Array:

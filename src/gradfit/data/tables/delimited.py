@@ -61,15 +61,23 @@ class Opening:
         if separator not in self._samples:
             found = islice(records(self.text, separator, self._first_line), SAMPLE_RECORDS)
             sample = self._samples[separator] = list(islice(found, _RECORDS_AT_A_TIME))
-            while not _shows_layout(sample) and (more := list(islice(found, _RECORDS_AT_A_TIME))):
+            while not self._shows_layout(sample, separator) and (more := list(islice(found, _RECORDS_AT_A_TIME))):
                 sample += more
         return self._samples[separator]
 
+    def _shows_layout(self, sample: list[Record], separator: str) -> bool:
+        """Few rows do so once they far outnumber any lines above them: if they are wide, or like the text's last."""
+        if len(rows := sample[len(sample) // 4 :]) < _RECORDS_AT_A_TIME // 2:
+            return False
+        extents = [record.extent for record in rows]
+        if 2 * min(extents) <= max(extents):
+            return False
+        last = records(self.text[self.text.rfind("\n", 0, -1) + 1 :], separator)
+        return sum(extents) >= _ENOUGH_CELLS or len({_pattern(record) for record in (rows[0], rows[-1], *last)}) == 1
 
-def _shows_layout(sample: list[Record]) -> bool:
-    """A wide table does so in few rows, once they far outnumber any lines above it."""
-    extents = [record.extent for record in sample[len(sample) // 4 :]]
-    return sum(extents) >= _ENOUGH_CELLS and 2 * min(extents) > max(extents)
+
+def _pattern(record: Record) -> tuple[bool, ...]:
+    return tuple(map(is_value, record.cells))
 
 
 def find_separator(opening: Opening, expected: Sequence[str]) -> str:

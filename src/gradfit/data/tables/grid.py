@@ -9,7 +9,7 @@ from gradfit.data.tables.frames import polars_cells
 from gradfit.data.tables.layout import COMMENT, FOOTNOTE, Layout, Record
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.table import Cells, Chunk, Table
-from gradfit.data.tables.totals import summary_label
+from gradfit.data.tables.totals import MOST_CLOSING_ROWS, SummaryLabels
 from gradfit.maths.types import Array
 
 _REMARK = rf"^\s*({COMMENT})"
@@ -25,7 +25,7 @@ class GridTable(Table):
         self.label, self.layout = label, layout
         rows = [record.cells for record in sample if record.line > layout.lines_above]
         labels = [cells[first] for first in layout.fields[:1] for cells in rows if len(cells) > first]
-        self.summary_label = None if reading.totals == "keep" else summary_label(labels)
+        self.summaries = None if reading.totals == "keep" else SummaryLabels(labels)
         self.names, self.named, self.unnamed = layout.names, layout.named, layout.unnamed
         self.notes = list(layout.notes)
 
@@ -54,7 +54,9 @@ class GridChunk(Chunk):
 
 def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
     first = frame.get_column(str(table.layout.fields[0]))
-    marks = "|".join(filter(None, [_REMARK, table.summary_label]))
+    marks = f"{_REMARK}|{table.summaries.anywhere}" if table.summaries else _REMARK
+    if first.dtype == pl.String and _closing_rows(table, first):
+        return False
     if not first.has_nulls() and not (
         first.dtype == pl.String and first.str.contains(rf"^\s*$|{marks}|{_LONE_REMARK}").any()
     ):
@@ -62,6 +64,11 @@ def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
     if first.dtype == pl.String and (first.str.contains(marks).any() or _lone_remarks(table, frame, first).any()):
         return False
     return not (empty_rows(frame) | _in_margin(table, frame)).any()
+
+
+def _closing_rows(table: GridTable, first: pl.Series) -> list[int]:
+    labels = [label or "" for label in first.tail(MOST_CLOSING_ROWS).to_list()]
+    return table.summaries.closing(labels) if table.summaries else []
 
 
 def empty_rows(frame: pl.DataFrame, columns: Sequence[str] | None = None) -> Array:
@@ -97,8 +104,9 @@ def sifted(table: GridTable, frame: pl.DataFrame, lines: Array) -> GridChunk:
         frame, first, lines = frame.filter(~comments), first.filter(~comments), lines[~comments]
     chunk = GridChunk(table, frame, lambda row: int(lines[row]))
     ignored = empty_rows(frame)
-    if table.summary_label is not None:
-        totals = first.str.contains(table.summary_label).to_numpy()
+    if table.summaries:
+        totals = first.str.contains(table.summaries.anywhere).to_numpy(writable=True)
+        totals[_closing_rows(table, first)] = True
         chunk.totals = np.flatnonzero(totals).tolist()
         ignored |= totals
     chunk.ignored = ignored if ignored.any() else None

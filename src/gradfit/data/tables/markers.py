@@ -19,7 +19,7 @@ class Markers:
         self.words = _USUAL if given is None else frozenset(("", *map(fold, given)))
         # Among categories, these are as likely to be an answer as the lack of one.
         self.among_numbers = self.words | {"none", "/", "——", "缺失"} if given is None else self.words
-        self._are_given = given is not None  # none of the usual ones ends in a digit
+        self.are_given = given is not None  # none of the usual ones ends in a digit
         self.numbers: list[float] = []
         for marker in given or ():
             with suppress(ValueError):
@@ -30,4 +30,4 @@ class Markers:
         return fold(cell) in self.words
 
     def hides_number(self, cell: str) -> bool:
-        return (self._are_given or not cell[-1:].isdecimal()) and fold(cell) in self.among_numbers
+        return (self.are_given or not cell[-1:].isdecimal()) and fold(cell) in self.among_numbers

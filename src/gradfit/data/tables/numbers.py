@@ -1,6 +1,7 @@
 """Numbers as people write them: grouped, signed in several ways, with a currency, a unit or a percentage."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,8 @@ _CURRENCY_NAME = (
     r"|MYR|VND|R[sp]\.?|kr\.?|zł|Kč|元|円|人民币"
 )
 _CURRENCY = rf"(?:[A-Z]{{0,3}}\p{{Sc}}|{_CURRENCY_NAME})"
-_SAME_CURRENCY = dict.fromkeys(("￥", "元", "円", "人民币", "RMB"), "¥") | {"US$": "$", "Rs": "₹", "Rs.": "₹"}
+_USUAL_CURRENCY = rf"(?:[$€£¥￥₹]|{_CURRENCY_NAME})"
+_SAME_CURRENCY = dict.fromkeys(("￥", "元", "円", "人民币", "RMB"), "¥") | {"US$": "$", "Rs": "₹"}
 _is_multiple = re.compile(r"[kKMB]|[bm]n|(?i:thousand|[mb]illion).*|[百千万萬亿億].*").fullmatch
 # Copied from a web page or a dialogue box, a cell may have these round it or inside it.
 INVISIBLE = dict.fromkeys("\u200b\u200e\u200f\u202a\u202c\u2060\ufeff", "")
@@ -46,7 +48,7 @@ def parse_numbers(text: pl.Series, decimal: str, unit: str = "") -> Array:
         return np.where(are_percentages(text) | (abs(shares) <= 1), shares, np.nan)
     if _is_multiple(unit):  # beside 5k, a bare 500 is on another scale
         has_unit = text.str.contains(unit_pattern(unit)).fill_null(False)
-        return np.where(has_unit, _parse_dressed(text, decimal, unit), np.nan)
+        return np.where(has_unit, parse_undressed(undressed(text, unit), decimal), np.nan)
     bare = text.str.replace(",", ".", literal=True) if decimal == "comma" else text
     values = bare.cast(pl.Float64, strict=False)
     hard = values.is_null() & text.is_not_null()
@@ -55,7 +57,7 @@ def parse_numbers(text: pl.Series, decimal: str, unit: str = "") -> Array:
     if not hard.any():
         return values.to_numpy()
     numbers = values.to_numpy(writable=True)
-    numbers[hard.to_numpy()] = _parse_dressed(text.filter(hard), decimal, unit)
+    numbers[hard.to_numpy()] = parse_undressed(undressed(text.filter(hard), unit), decimal)
     return numbers
 
 
@@ -63,24 +65,45 @@ def are_percentages(text: pl.Series) -> Array:
     return text.str.contains("[%％]").fill_null(False).to_numpy()
 
 
-def _parse_dressed(text: pl.Series, decimal: str, unit: str) -> Array:
-    whole, mark = _CONVENTIONS[decimal]
-    digits = rf"(?:{whole})(?:{mark}[0-9]*)?|{mark}[0-9]+" if mark else whole
+def undressed(text: pl.Series, unit: str) -> pl.Series:
+    """Without quotes, currency and unit, and with any minus in front."""
+    # Most cells are dressed as the first one is, and taking that off is ten times quicker than any pattern.
+    usual = rf"[-+]?({_USUAL_CURRENCY} ?)?[-+0-9.,' ]*[0-9]( ?{re.escape(unit) or _USUAL_CURRENCY})?"
+    if found := re.fullmatch(usual, str(text.drop_nulls().first())):
+        quick = text.str.strip_prefix(found[1]) if found[1] else text
+        quick = quick.str.strip_suffix(found[2]) if found[2] else quick
+    else:
+        quick = text
+    # Nor are dates and times worth the patterns.
+    is_odd = ~quick.str.contains(r"^[-+]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+|%)?$|^[0-9]+[-/:][0-9]").fill_null(True)
+    if not is_odd.any():
+        return quick
+    return quick.clone().scatter(is_odd.arg_true(), text.filter(is_odd).to_frame().select(_undress(unit)).to_series())
+
+
+def _undress(unit: str) -> pl.Expr:
     cell = pl.first().str.replace_many(_LOOKALIKES).str.strip_chars()
-    bare = text.to_frame().select(
-        cell.str.replace(r"^=?[\"']([^\"]*?)[\"']?$", "${1}")  # the ways to make a spreadsheet keep text
-        .str.replace(f"{unit_pattern(unit)}$", "")
+    cell = cell.str.replace(r"^=?[\"']([^\"]*?)[\"']?$", "${1}")  # the ways to make a spreadsheet keep text
+    return (
+        (cell.str.replace(f"{unit_pattern(unit)}$", "") if unit else cell)
         .str.replace(r"([0-9.])[dD]([+-][0-9]+)$", "${1}e${2}")  # Fortran
         .str.replace(rf"^([-+(]?) ?{_CURRENCY}? *", "${1}")
         .str.replace(rf" *{_CURRENCY}([-)]?)$", "${1}")
         .str.replace(r"^\((.*)\)$|^(.*[0-9])-$", "-${1}${2}")
         .str.strip_chars()
     )
-    number = pl.first().str.replace_all("[ '.]" if decimal == "comma" else "[ ',]", "")
-    # An exponent makes 7% exactly the number that 0.07 is.
-    number = number.str.replace(",", ".", literal=True).str.replace("%", "e-2", literal=True)
+
+
+def parse_undressed(text: pl.Series, decimal: str) -> Array:
+    whole, mark = _CONVENTIONS[decimal]
+    digits = rf"(?:{whole})(?:{mark}[0-9]*)?|{mark}[0-9]+" if mark else whole
     is_number = pl.first().str.contains(rf"^[+-]?(?:{digits})(?:[eE][+-]?[0-9]+| ?%)?$|^[+-]?(?i:inf(?:inity)?)$")
-    return bare.select(pl.when(is_number).then(number.cast(pl.Float64, strict=False))).to_series().to_numpy()
+    # An exponent makes 7% exactly the number that 0.07 is.
+    signs = {" ": "", "'": "", "%": "e-2"} | ({".": "", ",": "."} if decimal == "comma" else {",": ""})
+    number, all_text = pl.first(), text.str.join("").item()
+    for sign in filter(all_text.__contains__, signs):
+        number = number.str.replace_all(sign, signs[sign], literal=True)
+    return text.to_frame().select(pl.when(is_number).then(number.cast(float, strict=False))).to_series().to_numpy()
 
 
 def unit_pattern(unit: str) -> str:
@@ -100,12 +123,17 @@ def may_begin_number(word: str) -> bool:
     return re.fullmatch(_CURRENCY_NAME, word) is not None
 
 
-def currencies(text: pl.Series) -> list[str]:
-    found = text.str.extract(f"({_CURRENCY})").drop_nulls().unique()
-    return list({_SAME_CURRENCY.get(sign, sign.rstrip(".")) for sign in found})
+def currencies(text: pl.Series) -> set[str]:
+    dresses = set(text.str.join("\n").item().encode().translate(None, b"0123456789.,+-() ").split(b"\n"))
+    found = pl.Series([dress.decode() for dress in dresses]).str.extract(f"({_CURRENCY})").drop_nulls()
+    return {_SAME_CURRENCY.get(sign, sign) for sign in found}
 
 
-def unit_of(cell: str) -> str:
-    """The words that follow a number, as in '12.5 kg', or '' if the cell is not of that form."""
-    found = _unit_after_number(cell)
-    return found[1] if found else ""
+def count_units(text: pl.Series, repeats: Array) -> Counter[str]:
+    """The words that follow a number, as in '12.5 kg', for cells that occur so many times each."""
+    dresses = pl.DataFrame({"dress": text.str.replace(r"[0-9][0-9.,]*", "1"), "repeats": repeats})
+    units: Counter[str] = Counter()
+    for dress, count in dresses.group_by("dress", maintain_order=True).sum().iter_rows():
+        if found := _unit_after_number(dress):
+            units[found[1]] += count
+    return units

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import compress, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +19,7 @@ from gradfit.maths.types import Array
 if TYPE_CHECKING:
     import polars as pl
 
-_has_digit = re.compile(r"\d").search
+_has_digit = re.compile(r"\d(?!!)").search  # which #DIV/0! must not seem to
 _first_word = re.compile(r"\s*([^\W\d]++)(?![$¥£])").match
 
 
@@ -54,7 +54,12 @@ class Evidence:
 
 
 def _some[T](values: Iterable[T]) -> set[T]:
-    return set(islice(values, MAX_LEVELS + 1))
+    """Only as many are looked at as it takes to pass the limit on levels."""
+    some: set[T] = set()
+    values = iter(values)
+    while more := list(islice(values, MAX_LEVELS + 1 - len(some))):
+        some.update(more)
+    return some
 
 
 def survey(chunk: Chunk, positions: Sequence[int], markers: Markers) -> list[Evidence]:
@@ -80,14 +85,16 @@ def _examine(chunk: Chunk, cells: Cells, position: int, markers: Markers) -> Evi
         return evidence
     words = as_words(cells)
     repeats = np.bincount(words.codes + 1, minlength=len(words.values) + 1)[1:]
-    with_digits, is_word = [], np.zeros(len(words.values) + 1, bool)
-    for code in np.flatnonzero(repeats).tolist():
-        value = words.values[code]
+    codes = np.flatnonzero(repeats)
+    values = [words.values[code] for code in codes.tolist()]
+    has_digit = np.fromiter(map(_has_digit, values), bool, len(values))
+    is_word = np.zeros(len(words.values) + 1, bool)
+    for at in range(len(values)) if markers.are_given else np.flatnonzero(~has_digit).tolist():
+        value, code = values[at], codes[at]
         if markers.hides_number(value):
             counts["dressed"] += bool(value.strip())
-        elif _has_digit(value):
-            with_digits.append(code)
-        else:
+            has_digit[at] = False
+        elif not has_digit[at]:
             counts["present"] += int(repeats[code])
             counts["boolean"] += int(repeats[code]) * ((key := fold(value)) in TRUTHS)
             evidence.words.add(key)
@@ -95,11 +102,11 @@ def _examine(chunk: Chunk, cells: Cells, position: int, markers: Markers) -> Evi
     if is_word.any():
         row = int(is_word[words.codes].argmax())
         evidence.first_word = f"{words.values[words.codes[row]].strip()[:80]!r} in {chunk.place(row)}"
-    if with_digits:
-        doubtful = _examine_digits([words.values[code] for code in with_digits], repeats[with_digits], evidence)
+    if len(with_digits := codes[has_digit]):
+        doubtful = _examine_digits(list(compress(values, has_digit.tolist())), repeats[with_digits], evidence)
         for doubt, among in doubtful.items():
             if among.any():
-                row = int(np.isin(words.codes, np.array(with_digits)[among]).argmax())
+                row = int(np.isin(words.codes, with_digits[among]).argmax())
                 evidence.doubts[doubt] = words.values[words.codes[row]].strip(), chunk.place(row)
     evidence.words = _some(evidence.words)
     return evidence
@@ -139,44 +146,50 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
     """Count the values that have a digit in them, and say which are open to each kind of doubt."""
     import polars as pl
 
-    from gradfit.data.tables.dates import ORDERS, are_packed, date_parts, days_of, may_begin_date
-    from gradfit.data.tables.numbers import are_percentages, may_begin_number, parse_numbers, unit_of
+    from gradfit.data.tables.dates import ORDERS, are_packed, date_parts, days_of, may_begin_date, usual_dates
+    from gradfit.data.tables.numbers import are_percentages, count_units, may_begin_number, parse_undressed, undressed
 
-    first_words = (_first_word(value) for value in values)
-    if all(word and not may_begin_number(word[1]) and not may_begin_date(word[1]) for word in first_words):
+    first_words = {word and word[1] for word in map(_first_word, values)} if _first_word(values[0]) else {None}
+    if all(word and not may_begin_number(word) and not may_begin_date(word) for word in first_words):
         # Labels such as 'shop 12', which are not worth the parsers' time.
         evidence.counts.update(dict.fromkeys(("present", "dressed"), int(repeats.sum())))
-        evidence.words.update(map(fold, values))
+        evidence.words |= _some(map(fold, values))
         return {}
     counts, text = evidence.counts, pl.Series(values, dtype=pl.String)
 
     def count(name: str, among: Array) -> None:
         counts[name] += int(repeats[among].sum())
 
-    by_point, by_comma = parse_numbers(text, "point"), parse_numbers(text, "comma")
+    def by_each_mark(unit: str) -> tuple[Array, Array]:
+        bare = undressed(text, unit)
+        return parse_undressed(bare, "point"), parse_undressed(bare, "comma")
+
+    by_point, by_comma = by_each_mark("")
     others = np.isnan(by_point) & np.isnan(by_comma)
     is_date, doubtful = np.zeros(len(values), bool), {}
     count("present", repeats > 0)
     count("number", ~others)
+    count("packed", are_packed(text, by_point))
     count("percent", ~others & are_percentages(text))
     evidence.numbers = _some(np.unique(np.fmax(by_point, by_comma)[~others]))
     if others.any():
-        is_date = ~np.isnan(days_of(parts := date_parts(text), ""))
-        is_open = np.zeros(len(values), bool)
-        for order in ORDERS if (others & ~is_date).any() else ():
-            readable = ~np.isnan(days_of(parts, order)) & ~is_date
-            count(order, readable)
-            is_open |= readable
+        is_date, is_open = ~np.isnan(usual_dates(text, "")), np.zeros(len(values), bool)
+        if (unread := others & ~is_date).any():
+            parts = date_parts(text.filter(unread))
+            is_date[unread] = ~np.isnan(days_of(parts, ""))
+            for order in ORDERS if (unread & ~is_date).any() else ():
+                readable = unread & ~is_date
+                readable[unread] &= ~np.isnan(days_of(parts, order))
+                count(order, readable)
+                is_open |= readable
         doubtful["date"], is_date = is_open, is_date | is_open
         count("date", is_date)
-        for index in np.flatnonzero(others & ~is_date).tolist():
-            evidence.words.add(fold(values[index]))
-            evidence.units[unit_of(values[index])] += int(repeats[index])
-        del evidence.units[""]
+        if (is_word := others & ~is_date).any():
+            evidence.words |= _some(map(fold, compress(values, is_word.tolist())))
+            evidence.units = count_units(text.filter(is_word), repeats[is_word])
         for unit, _ in evidence.units.most_common(1):
-            by_point, by_comma = parse_numbers(text, "point", unit), parse_numbers(text, "comma", unit)
+            by_point, by_comma = by_each_mark(unit)
     else:
-        count("packed", are_packed(text, by_point))
         evidence.counts_rows = _counting(by_point) if repeats.max() == 1 and not evidence.words else ""
     count("point", np.isnan(by_comma) & ~np.isnan(by_point))
     count("comma", np.isnan(by_point) & ~np.isnan(by_comma))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -18,19 +19,35 @@ def _label(*words: str) -> str:
     return rf"(?i)^\s*({'|'.join(words)})\s*[:：]?\s*$"
 
 
-def summary_label(labels: Sequence[str]) -> str:
-    """The pattern of a summary row's first cell, given the first cells of a table's first rows."""
-    any_summary = _label(_TOTAL, _AVERAGE, _STATISTIC)
-    n_above = len(labels)
-    while n_above and (not labels[n_above - 1] or re.search(any_summary, labels[n_above - 1])):
-        n_above -= 1
-    above, below = labels[:n_above], [label for label in labels[n_above:] if label]
-    # Average is also a grade, and Max a name.
-    if any(map(re.compile(_label(_AVERAGE, _STATISTIC)).match, above)):
-        return _label(_TOTAL)
-    if len(below) > len(set(below)) or not below:
-        return _label(_TOTAL) if 2 * len(set(labels)) < len(labels) else _label(_TOTAL, _AVERAGE)
-    return any_summary if len(below) > 1 else _label(_TOTAL, _AVERAGE)
+_is_summary = re.compile(_label(_TOTAL, _AVERAGE, _STATISTIC)).match
+_is_average_or_statistic = re.compile(_label(_AVERAGE, _STATISTIC)).match
+_may_be_a_name = re.compile(_label("min|max|count|sd|all")).match
+MOST_CLOSING_ROWS = 30
+
+
+class SummaryLabels:
+    """Which first cells mark a summary row, given those of a table's first rows."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        n_above = len(labels) - _count_closing(labels)
+        below = [label for label in labels[n_above:] if label]
+        # Average is also a grade, and Max a name.
+        self._are_data = len(below) > len(set(below)) or any(map(_is_average_or_statistic, labels[:n_above]))
+        words = [_TOTAL]
+        if not self._are_data and (below or 2 * len(set(labels)) >= len(labels)):
+            words += [_AVERAGE, _STATISTIC] if len(below) > 1 else [_AVERAGE]
+        self.anywhere = _label(*words)
+
+    def closing(self, labels: Sequence[str]) -> list[int]:
+        """Where, counted back from the end of these, the statistics of a table stand."""
+        places = [at for at in range(-_count_closing(labels), 0) if labels[at]]
+        found = [labels[at] for at in places]
+        is_doubtful = len(found) > len(set(found)) or (len(found) == 1 and _may_be_a_name(found[0]))
+        return [] if self._are_data or is_doubtful else places
+
+
+def _count_closing(labels: Sequence[str]) -> int:
+    return sum(1 for _ in takewhile(lambda label: not label or _is_summary(label), reversed(labels)))
 
 
 class Totals(NamedTuple):
