@@ -201,3 +201,19 @@ def test_a_model_of_percentages_refuses_them_without_their_sign(write, tmp_path)
     np.testing.assert_array_equal(model.predict(write("c,x\n0.05,1\n")), model.predict(write("c,x\n5%,1\n")))
     with pytest.raises(DataError, match=r"'5' in line 2.*percentage with its sign"):
         model.predict(write("c,x\n5,1\n"))
+
+
+@pytest.mark.parametrize(
+    ("usual", "lone", "message"),
+    [("${}.5", "€1.5", "mixes"), ("{} kg", "5 lb", "'5 lb' in line 3003"), ("{}.25 m", "about 5", "line 3003")],
+)
+def test_one_odd_cell_among_thousands(write, usual, lone, message):
+    cells = [lone if n == 3001 else usual.format(n) for n in range(6000)]
+    with pytest.raises(DataError, match=message):
+        gradfit.fit(write("c,y\n" + "".join(f"{cell},{n % 7}\n" for n, cell in enumerate(cells))))
+
+
+def test_one_cell_among_thousands_settles_the_order_of_day_and_month(write):
+    days = [datetime.date(1970 + n // 144, n // 12 % 12 + 1, 13 if n == 3001 else n % 12 + 1) for n in range(6000)]
+    rows = "".join(f"{day:%m/%d/%Y},{(day - datetime.date(1970, 1, 1)).days}\n" for day in days)
+    np.testing.assert_allclose(gradfit.fit(write("day,y\n" + rows)).theta, [0, 1], atol=1e-8)

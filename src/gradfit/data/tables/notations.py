@@ -33,6 +33,7 @@ _wrapped = re.compile(
     r"((?:\D|(?:float|int)\d+){0,16}?)[-+]?(\d+(?:[.,]\d+)?(?:[,_]\d{3})*(?:\.\d+)?)(\D{0,16})"
 ).fullmatch
 _opens_amount = re.compile(r"[^\w#]*|(rm|php|try|约|大约|ca\.?|approx\.?|about) ?|\S*[(']").fullmatch
+_ENOUGH_WORDS = 100
 _DITTOS = frozenset(("ditto", "〃", "同上"))
 
 
@@ -45,15 +46,16 @@ def check_notation(name: str, evidence: Evidence, is_named: bool) -> None:
         raise DataError(
             f"Column {name!r} has {min(dittos)!r}, which stands for the cell above. Write that value there."
         )
-    if cell := _usual(words, _is_day):
+    some = sorted(words)[:: len(words) // _ENOUGH_WORDS + 1]
+    if cell := _usual(some, _is_day):
         raise _unread(name, cell, "a date", "2024-03-05")
     if not is_free:  # a few values, such as 1/2 and 3/4, serve well as categories
         return
-    if cell := _usual(words, _is_part_of_date):
+    if cell := _usual(some, _is_part_of_date):
         raise _unread(name, cell, "a date", "2024-03-05")
-    if is_named and (cell := _usual(words, _is_clock)):
+    if is_named and (cell := _usual(some, _is_clock)):
         raise _unread(name, cell, "a time", "12.5, in hours or seconds")
-    if cell := _usual(words, _is_compound) or _usual_wrapped(words):
+    if cell := _usual(some, _is_compound) or _usual_wrapped(some):
         raise _unread(name, cell, "an amount", "12.5, in one unit")
 
 

@@ -63,7 +63,7 @@ class Survey:
         if new := [position for position in positions if position not in known]:
             found, complete = self._surveyor(new, to_the_end)
             self.evidence.update(zip(new, found, strict=True))
-            self.settled.update(new if complete else ())
+            self.settled.update(p for p in new if complete and not self.evidence[p].is_thinned)
         return bool(new)
 
     def rules(self, forms: dict[int, Form], saved: dict[int, Rule]) -> dict[int, Rule]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, islice
 from typing import TYPE_CHECKING
@@ -19,6 +19,7 @@ from gradfit.maths.types import Array
 if TYPE_CHECKING:
     import polars as pl
 
+_ENOUGH_ROWS = 2 * MAX_LEVELS
 _has_digit = re.compile(r"\d(?!!)").search  # which #DIV/0! must not seem to
 _first_word = re.compile(r"\s*([^\W\d]++)(?![$¥£])").match
 
@@ -39,6 +40,7 @@ class Evidence:
     counts_rows: str = ""
     is_text: bool = True  # False where the cells came with a type
     first_word: str = ""  # the first cell that has no digit, and where it is
+    is_thinned: bool = False  # whether only some of the rows were counted
 
     def __add__(self, later: Evidence) -> Evidence:
         return Evidence(
@@ -62,18 +64,26 @@ def _some[T](values: Iterable[T]) -> set[T]:
     return some
 
 
-def survey(chunk: Chunk, positions: Sequence[int], markers: Markers) -> list[Evidence]:
+def survey(chunk: Chunk, positions: Sequence[int], markers: Markers, may_thin: bool = False) -> list[Evidence]:
     columns = {position: chunk.column(position) for position in positions}
     texts = {position: cells for position, cells in columns.items() if not isinstance(cells, np.ndarray | Words)}
-    bare = dict(_bare_numbers(chunk, texts)) if texts else {}
-    return [bare.get(position) or _examine(chunk, columns[position], position, markers) for position in positions]
+    found = dict(_bare_numbers(chunk, texts)) if texts else {}
+    step = chunk.n_rows // _ENOUGH_ROWS if may_thin else 0
+    for position in columns.keys() - found.keys():
+        # Of values too many for categories, a sample shows the form. Any cell that differs is met in reading.
+        if step > 1 and position in texts and (some := texts[position].gather_every(step)).n_unique() > MAX_LEVELS + 1:
+            evidence = found[position] = _examine(some, position, markers, lambda row: chunk.place(row * step))
+            evidence.counts["dressed"], evidence.counts_rows, evidence.is_thinned = 1, "", True
+        else:
+            found[position] = _examine(columns[position], position, markers, chunk.place)
+    return [found[position] for position in positions]
 
 
 def add_surveys(first: list[Evidence], second: list[Evidence]) -> list[Evidence]:
     return [one + other for one, other in zip(first, second, strict=True)]
 
 
-def _examine(chunk: Chunk, cells: Cells, position: int, markers: Markers) -> Evidence:
+def _examine(cells: Cells, position: int, markers: Markers, place: Callable[[int], str]) -> Evidence:
     evidence = Evidence()
     counts = evidence.counts
     if isinstance(cells, np.ndarray):
@@ -101,13 +111,13 @@ def _examine(chunk: Chunk, cells: Cells, position: int, markers: Markers) -> Evi
             is_word[code] = True
     if is_word.any():
         row = int(is_word[words.codes].argmax())
-        evidence.first_word = f"{words.values[words.codes[row]].strip()[:80]!r} in {chunk.place(row)}"
+        evidence.first_word = f"{words.values[words.codes[row]].strip()[:80]!r} in {place(row)}"
     if len(with_digits := codes[has_digit]):
         doubtful = _examine_digits(list(compress(values, has_digit.tolist())), repeats[with_digits], evidence)
         for doubt, among in doubtful.items():
             if among.any():
                 row = int(np.isin(words.codes, with_digits[among]).argmax())
-                evidence.doubts[doubt] = words.values[words.codes[row]].strip(), chunk.place(row)
+                evidence.doubts[doubt] = words.values[words.codes[row]].strip(), place(row)
     evidence.words = _some(evidence.words)
     return evidence
 
