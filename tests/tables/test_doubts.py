@@ -26,6 +26,8 @@ SHOPS = "shop,x,y\nA,1,3\nB,2,5\nC,3,7\nD,4,9\nE,5,11\n"
         (SHOPS + "Average,3,1\n", "does not add up", {"totals": "drop"}, [1, 2]),
         (SHOPS + "Min,1,3\nMax,5,12\n", "2 rows.*--totals drop", {"totals": "drop"}, [1, 2]),
         (SHOPS.replace("C,", "Subtotal,3,8\nC,") + "Total,15,35\n", "--totals drop", {"totals": "drop"}, [1, 2]),
+        (SHOPS.replace("C,", "East Total,3,8\nC,") + "西区 汇总,12,27\n", "2 rows", {"totals": "drop"}, [1, 2]),
+        ("x,y\n10,20\n1,2\n2,4\n3,6\n4,8\n", "first row.*--totals keep", {"totals": "keep"}, [0, 2]),
         ("x,y\n1,2\n2,4\n3,6\n4,8\n10,20\n", "last row.*--totals keep", {"totals": "keep"}, [0, 2]),
         ("x,y\n1,3\n2,5\nn.d.,6\n3,7\n", "--missing", {"missing": ["n.d."]}, [1, 2]),
         ("x,y\n1,3\n2,5\n3+,6\n1,3\n", "--categories", {"categories": "x"}, [3, 2, 3]),

@@ -23,8 +23,8 @@ DROPPED, MISSING, SPELLING = "dropped", "missing", "spelling"
 class Converted:
     block: Block
     kept: Array | None  # which rows of the chunk the block holds, or None if all
-    # For each numeric column, the sum of its cells and its last one, if they were scanned.
-    sums: list[tuple[float, float]]
+    # For each numeric column, the sum of its cells, its first and its last, if they were scanned.
+    sums: list[tuple[float, float, float]]
 
 
 def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
@@ -96,14 +96,15 @@ def _gaps(chunk: Chunk, field: Field, column: Array | Words) -> tuple[Array | No
 
 def _complete_rows(
     chunk: Chunk, plan: Plan, columns: list[Any], tally: Counter[Any]
-) -> tuple[Array | None, list[tuple[float, float]]]:
+) -> tuple[Array | None, list[tuple[float, float, float]]]:
     ignored = chunk.ignored
     lost, sums = ignored, []
+    first = 0 if ignored is None else int(ignored.argmin())
     last = chunk.n_rows - 1 - (0 if ignored is None else int(ignored[::-1].argmin()))
     for field, column in zip(plan.fields, columns, strict=True):
         gaps, total = _gaps(chunk, field, column)
         if field.kind == "number" and chunk.n_rows:
-            sums.append((total, float(column[last])))
+            sums.append((total, float(column[first]), float(column[last])))
         if gaps is None or not (gaps := gaps if ignored is None else gaps & ~ignored).any():
             continue
         if plan.strict:

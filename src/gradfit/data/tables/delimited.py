@@ -176,7 +176,7 @@ def _typed(
     types: list[type[pl.DataType]] = [pl.String] * width
     for position, hint in wanted.items():
         types[fields[position]] = by_hint.get(hint, pl.String)
-    needed = sorted({fields[0], *(fields[position] for position in wanted), *range(fields[-1] + 1, width)})
+    needed = sorted({*fields[:2], *(fields[position] for position in wanted), *range(fields[-1] + 1, width)})
     # Once it may skip columns, Polars no longer notices a row with too many fields.
     skips = len(needed) < width and not quoted and count_byte(data, separator) == (width - 1) * count_byte(data, "\n")
     return _read(data, separator, types, decimal_comma=commas, columns=needed if skips else None)

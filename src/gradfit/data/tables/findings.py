@@ -101,13 +101,14 @@ class Findings:
 
 def _totals(chunk: Chunk, plan: Plan, converted: Converted) -> Totals:
     n_filled = chunk.n_rows - (0 if chunk.ignored is None else int(chunk.ignored.sum()))
-    sums, last = np.array(converted.sums).reshape(-1, 2).T
+    table = np.array(converted.sums).reshape(-1, 3).T
+    sums, ends = table[0], table[1:]
     if not chunk.totals:
-        return Totals(n_filled, sums, last)
+        return Totals(n_filled, sums, ends)
     row = chunk.totals[0]
     cells = chunk.verbatim().slice(row, 1).fill_null("").get_columns()
     labelled = np.array([parse(cells[f.position], f.rule)[0] for f in plan.fields if f.kind == "number"])
-    return Totals(n_filled, sums, last, len(chunk.totals), chunk.place(row), labelled)
+    return Totals(n_filled, sums, ends, len(chunk.totals), chunk.place(row), labelled)
 
 
 def _check_case(name: str, merged: list[list[str]], n_levels: int) -> None:

@@ -24,7 +24,7 @@ class GridTable(Table):
     def __init__(self, label: str, layout: Layout, sample: Sequence[Record], reading: ReadOptions) -> None:
         self.label, self.layout = label, layout
         rows = [record.cells for record in sample if record.line > layout.lines_above]
-        labels = [cells[first] for first in layout.fields[:1] for cells in rows if len(cells) > first]
+        labels = [next((cells[at] for at in layout.fields[:2] if cells[at : at + 1] > [""]), "") for cells in rows]
         self.summaries = None if reading.totals == "keep" else SummaryLabels(labels)
         self.names, self.named, self.unnamed = layout.names, layout.named, layout.unnamed
         self.notes = list(layout.notes)
@@ -55,20 +55,29 @@ class GridChunk(Chunk):
 def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
     first = frame.get_column(str(table.layout.fields[0]))
     marks = f"{_REMARK}|{table.summaries.anywhere}" if table.summaries else _REMARK
-    if first.dtype == pl.String and _closing_rows(table, first):
+    is_text = first.dtype == pl.String
+    if not first.has_nulls() and not (is_text and first.str.contains(rf"^\s*$|{marks}|{_LONE_REMARK}").any()):
+        return not (is_text and _closing_rows(table, first))  # the usual case, in one look
+    if is_text and (first.str.contains(_REMARK).any() or _lone_remarks(table, frame, first).any()):
         return False
-    if not first.has_nulls() and not (
-        first.dtype == pl.String and first.str.contains(rf"^\s*$|{marks}|{_LONE_REMARK}").any()
-    ):
-        return True  # the usual case, in one look
-    if first.dtype == pl.String and (first.str.contains(marks).any() or _lone_remarks(table, frame, first).any()):
-        return False
-    return not (empty_rows(frame) | _in_margin(table, frame)).any()
+    return not (empty_rows(frame) | _in_margin(table, frame) | _summary_rows(table, frame)).any()
 
 
-def _closing_rows(table: GridTable, first: pl.Series) -> list[int]:
-    labels = [label or "" for label in first.tail(MOST_CLOSING_ROWS).to_list()]
-    return table.summaries.closing(labels) if table.summaries else []
+def _summary_rows(table: GridTable, frame: pl.DataFrame) -> Array:
+    """Their label is in the first cell or, if that is empty, as under a column of row numbers, in the second."""
+    if not table.summaries:
+        return np.zeros(frame.height, bool)
+    labels = frame.select(
+        pl.coalesce(pl.col(str(field)).cast(pl.String) for field in table.layout.fields[:2])
+    ).to_series()
+    found: Array = labels.str.contains(table.summaries.anywhere).fill_null(False).to_numpy(writable=True)
+    found[_closing_rows(table, labels)] = True
+    return found
+
+
+def _closing_rows(table: GridTable, labels: pl.Series) -> list[int]:
+    last = [label or "" for label in labels.tail(MOST_CLOSING_ROWS).to_list()]
+    return table.summaries.closing(last) if table.summaries else []
 
 
 def empty_rows(frame: pl.DataFrame, columns: Sequence[str] | None = None) -> Array:
@@ -101,13 +110,9 @@ def sifted(table: GridTable, frame: pl.DataFrame, lines: Array) -> GridChunk:
     comments = first.str.contains(_REMARK).to_numpy() & (first != "#").to_numpy()
     comments |= _lone_remarks(table, frame, first) | _in_margin(table, frame)
     if comments.any():
-        frame, first, lines = frame.filter(~comments), first.filter(~comments), lines[~comments]
+        frame, lines = frame.filter(~comments), lines[~comments]
     chunk = GridChunk(table, frame, lambda row: int(lines[row]))
-    ignored = empty_rows(frame)
-    if table.summaries:
-        totals = first.str.contains(table.summaries.anywhere).to_numpy(writable=True)
-        totals[_closing_rows(table, first)] = True
-        chunk.totals = np.flatnonzero(totals).tolist()
-        ignored |= totals
+    totals = _summary_rows(table, frame)
+    chunk.totals, ignored = np.flatnonzero(totals).tolist(), empty_rows(frame) | totals
     chunk.ignored = ignored if ignored.any() else None
     return chunk

@@ -158,6 +158,9 @@ class _Search:
 
     def is_units(self, record: Record) -> bool:
         values, words = self._split(record)
+        # Yearbooks number their columns, which must not pass for accountants' negatives.
+        if len(values) > 1 and list(map(fold, values)) == [f"({n + 1})" for n in range(len(values))]:
+            return True
         units = [word for word in words if UNIT.fullmatch(word)]
         only_units = all(UNIT.fullmatch(cell) for cell in record.cells if cell)
         return bool(units) and not values and (only_units or len(units) >= max(2, len(words) / 2))

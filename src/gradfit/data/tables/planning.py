@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from gradfit.data.block import MAX_LEVELS
@@ -13,7 +14,7 @@ from gradfit.data.tables.notations import check_notation
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Field, Form, Plan, Rule
 from gradfit.data.tables.rules import DoubtError, form_of, is_free_text, marks_shown, rule_for
-from gradfit.data.tables.survey import Evidence
+from gradfit.data.tables.survey import MOST_COUNTERS, Evidence
 from gradfit.data.tables.table import Table
 from gradfit.errors import DataError, OptionError, listing
 
@@ -136,8 +137,8 @@ class Planner:
         open_features = [] if request.earlier else self._features
         used = [*open_features, self._target, *([] if self._weights is None else [self._weights])]
         special = {*self.declared, self._target if request.loss == "logistic" else None}
-        may_count = chooses and self._features[0] == 0 and self._is_named_as_counter()
-        self._examined = [p for p in used if p not in table.numeric or p in special or (may_count and p == 0)]
+        counters = list(takewhile(self._may_count, range(MOST_COUNTERS * chooses)))
+        self._examined = [p for p in used if p not in table.numeric or p in special or p in counters]
         if not self._examined:
             return
         # Unused columns of a text file still show its decimal mark.
@@ -151,12 +152,12 @@ class Planner:
         survey.look_at(open_questions, to_the_end=True)
         if not request.strict:
             for position in self._examined:
-                if position not in special and not (may_count and position == 0):
+                if position not in special and position not in counters:
                     is_named = request.target is not None if position == self._target else not chooses
                     check_notation(table.names[position], survey.evidence[position], is_named)
         if chooses:
             self._check_upright()
-            self._leave_out(may_count)
+            self._leave_out(counters)
         for position in self._examined:
             if not survey.evidence[position].counts["present"] and not request.strict:
                 raise self._no_values(position)
@@ -179,11 +180,13 @@ class Planner:
         flag = "--target" if position == self._target else "--weights" if position == self._weights else "--features"
         return DataError(f"Column {self.table.names[position]!r} has no values. Choose other columns with {flag}.")
 
-    def _is_unnamed(self) -> bool:
-        return 0 in self.table.unnamed or _UNNAMED.fullmatch(fold(self.table.names[0])) is not None
+    def _is_unnamed(self, position: int) -> bool:
+        return position in self.table.unnamed or _UNNAMED.fullmatch(fold(self.table.names[position])) is not None
 
-    def _is_named_as_counter(self) -> bool:
-        return self._is_unnamed() or _IDENTIFIER.fullmatch(self.table.names[0].strip()) is not None
+    def _may_count(self, position: int) -> bool:
+        if position not in self._features[:MOST_COUNTERS]:
+            return False
+        return self._is_unnamed(position) or _IDENTIFIER.fullmatch(self.table.names[position].strip()) is not None
 
     def _why_useless(self, position: int, fullest: int) -> str:
         """`fullest` is the most values that any column of a file has."""
@@ -198,17 +201,20 @@ class Planner:
         names_groups = position < 2 and 2 * present < fullest and len(evidence.words) == present
         return "free text" if is_free_text(evidence) and not names_groups else ""
 
-    def _leave_out(self, may_count: bool) -> None:
+    def _leave_out(self, counters: list[int]) -> None:
         evidence, names = self.survey.evidence, self.table.names
         examined = sorted(set(self._examined).intersection(self._features))
         fullest = max(found.counts["present"] for found in evidence.values()) if self.table.origin == "text" else 0
         reasons = {p: reason for p in examined if (reason := self._why_useless(p, fullest))}
-        counts = evidence[0].counts_rows if may_count and 0 not in self.declared else ""
-        if (counts == "closely" or (counts and self._is_unnamed())) and len(self._features) > len(reasons) + 1:
-            reasons[0] = "counts the rows"
+        for p in counters:
+            counts = "" if p in self.declared else evidence[p].counts_rows
+            if (counts == "closely" or (counts and self._is_unnamed(p))) and len(self._features) > len(reasons) + 1:
+                reasons[p] = "counts the rows"
+            else:
+                break
         self._features = [position for position in self._features if position not in reasons]
         left_out = listing(
-            f"{'the first column' if p == 0 and self._is_unnamed() else repr(names[p])} ({reason})"
+            f"{'the first column' if p == 0 and self._is_unnamed(0) else repr(names[p])} ({reason})"
             for p, reason in sorted(reasons.items())
         )
         if not self._features:

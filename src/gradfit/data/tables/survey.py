@@ -19,6 +19,7 @@ from gradfit.maths.types import Array
 if TYPE_CHECKING:
     import polars as pl
 
+MOST_COUNTERS = 3  # pandas adds one each time that a table is saved and read
 _ENOUGH_ROWS = 2 * MAX_LEVELS
 _has_digit = re.compile(r"\d(?!!)").search  # which #DIV/0! must not seem to
 _first_word = re.compile(r"\s*([^\W\d]++)(?![$¥£])").match
@@ -91,7 +92,7 @@ def _examine(cells: Cells, position: int, markers: Markers, place: Callable[[int
         form = {"M": "date", "b": "boolean"}.get(cells.dtype.kind, "number")
         counts["present"] = counts[form] = len(present)
         counts["float"] = cells.dtype.kind == "f" and len(present) == len(cells)
-        evidence.counts_rows = _counting(present) if form == "number" and not position else ""
+        evidence.counts_rows = _counting(present) if form == "number" and position < MOST_COUNTERS else ""
         return evidence
     words = as_words(cells)
     repeats = np.bincount(words.codes + 1, minlength=len(words.values) + 1)[1:]
@@ -144,7 +145,9 @@ def _bare_numbers(chunk: Chunk, texts: dict[int, pl.Series]) -> Iterator[tuple[i
         values = numbers[line][present[line]]
         counts = Counter(present=n_present, number=n_present, point=n_points - n_grouped, packed=n_packed)
         evidence = Evidence(
-            counts, numbers=values[:MAX_LEVELS].copy(), counts_rows="" if position else _counting(values)
+            counts,
+            numbers=values[:MAX_LEVELS].copy(),
+            counts_rows=_counting(values) if position < MOST_COUNTERS else "",
         )
         if n_points == n_grouped > 0:
             counts["grouped by point"], row = n_grouped, int(grouped[line].argmax())

@@ -10,8 +10,12 @@ import numpy as np
 from gradfit.errors import DataError
 from gradfit.maths.types import Array
 
-_TOTAL = r"(grand |sub[ -]?)?totals?|sum|summe|gesamt|totale|totaal|итого|всего|[合总總小共]\s*[计計]|합계"
-_AVERAGE = r"average|mean|all|overall|平均值?"
+# A spreadsheet's subtotals put the name of their group in front.
+_TOTAL = (
+    r"(.* |sub-?)?total|(sub[ -]?)?totals|total général|sum|summe|gesamt|totale|totaal|итого|всего|합계"
+    r"|.*([合总總小共]\s*[计計]|汇总)|总和"
+)
+_AVERAGE = r"average|mean|all|overall|平均值?|均值"
 _STATISTIC = r"min(imum)?|max(imum)?|median|count|sd|st\.? ?d(ev)?\.?|standard deviation|最[大小]值|中位数|标准差"
 
 
@@ -55,7 +59,7 @@ class Totals(NamedTuple):
 
     n_rows: int  # those labelled as totals are in neither this count nor the sums
     sums: Array
-    last: Array
+    ends: Array  # the first row and the last
     n_labelled: int = 0
     # The first labelled row: where it is, and its numbers.
     place: str = ""
@@ -66,7 +70,7 @@ class Totals(NamedTuple):
         return Totals(
             self.n_rows + later.n_rows,
             self.sums + later.sums,
-            later.last if later.n_rows else self.last,
+            np.array([(self if self.n_rows else later).ends[0], (later if later.n_rows else self).ends[1]]),
             self.n_labelled + later.n_labelled,
             first.place,
             first.labelled,
@@ -75,12 +79,13 @@ class Totals(NamedTuple):
     def check(self, label: str, choice: str | None) -> None:
         if choice is None and (doubt := self._doubt()):
             raise DataError(f"{doubt}. Pass --totals drop to leave such rows out, or --totals keep if they are data.")
-        sums, means = _matches(self.last, self.sums - self.last, self.n_rows - 1)
-        if choice != "keep" and self.n_rows > 4 and sums.any() and (sums | means).sum() > max(1, len(sums) / 2):
-            raise DataError(
-                f"The last row of {label} is the total of the rows above it. Delete it, write Total in "
-                "its first cell, or pass --totals keep if it is data."
-            )
+        for end, row in zip(("first", "last"), self.ends, strict=True):
+            sums, means = _matches(row, self.sums - row, self.n_rows - 1)
+            if choice != "keep" and self.n_rows > 4 and sums.any() and (sums | means).sum() > max(1, len(sums) / 2):
+                raise DataError(
+                    f"The {end} row of {label} is the total of the others. Delete it, write Total in its first cell, "
+                    "or pass --totals keep if it is data."
+                )
 
     def _doubt(self) -> str:
         if self.n_labelled > 1:
