@@ -1,6 +1,7 @@
 """However a date or an amount is written, it is read or refused; it never passes for text."""
 
 import datetime
+import operator
 
 import numpy as np
 import pandas as pd
@@ -217,3 +218,14 @@ def test_one_cell_among_thousands_settles_the_order_of_day_and_month(write):
     days = [datetime.date(1970 + n // 144, n // 12 % 12 + 1, 13 if n == 3001 else n % 12 + 1) for n in range(6000)]
     rows = "".join(f"{day:%m/%d/%Y},{(day - datetime.date(1970, 1, 1)).days}\n" for day in days)
     np.testing.assert_allclose(gradfit.fit(write("day,y\n" + rows)).theta, [0, 1], atol=1e-8)
+
+
+def test_the_excel_formula_unpacks_dates_that_the_sheet_holds_as_numbers(write):
+    fit = gradfit.fit(path := write(table(f"{m:%Y%m%d}" for m in MOMENTS)))
+    sheet = {
+        "INT": int,
+        "MOD": operator.mod,
+        "DATE": lambda *ymd: (datetime.date(*ymd) - datetime.date(1899, 12, 30)).days,
+    }
+    value = eval(fit.equation("excel")[1:], sheet | {"A2": int(f"{MOMENTS[0]:%Y%m%d}"), "B2": X[0]})
+    assert value == pytest.approx(fit.predict(path)[0], abs=1e-9)

@@ -10,6 +10,8 @@ from gradfit.maths.types import Array
 
 type Kind = Literal["number", "date", "category", "sparse"]
 
+PACKED_DATES = "yyyymmdd"  # the unit in the reading rule of dates like 20240305
+
 
 @dataclass(frozen=True, slots=True)
 class Column:

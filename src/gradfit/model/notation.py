@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import Any
 
-from gradfit.data.schema import Schema
+from gradfit.data.schema import PACKED_DATES, Schema
 from gradfit.errors import GradfitError, printable
 from gradfit.model.terms import Factor
 
@@ -124,7 +124,12 @@ class Excel(Notation):
         while number:
             number, letter = divmod(number - 1, 26)
             letters = chr(ord("A") + letter) + letters
-        return f"({letters}2 - {self._SERIAL_OF_1970})" if factor.column.kind == "date" else f"{letters}2"
+        cell = f"{letters}2"
+        if factor.column.kind != "date":
+            return cell
+        if self.schema.reading.get("rules", {}).get(factor.column.name, {}).get("unit") == PACKED_DATES:
+            cell = f"DATE(INT({cell} / 10000), MOD(INT({cell} / 100), 100), MOD({cell}, 100))"
+        return f"({cell} - {self._SERIAL_OF_1970})"
 
     def indicator(self, factor: Factor) -> str:
         label = factor.label

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from gradfit.data.block import MAX_LEVELS
+from gradfit.data.schema import PACKED_DATES
 from gradfit.data.tables.layout import UNIT
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Form, Rule
@@ -78,14 +79,24 @@ def rule_for(
 ) -> Rule:
     """The user's word comes first, then the column's own cells, then its table's, then a model's rule."""
     # A model fitted on bare numbers cannot know what 5k or 5 lb is worth.
-    saved = Rule(unit=_unit(evidence) or "%" * bool(evidence.counts["percent"])) if saved is None else saved
+    saved = Rule(unit=_unit_to_keep(evidence, form)) if saved is None else saved
     if form == "date":
-        return Rule(form, date_order=reading.date_order or _date_order(name, evidence, saved.date_order))
+        return Rule(
+            form, date_order=reading.date_order or _date_order(name, evidence, saved.date_order), unit=saved.unit
+        )
     if form != "number":
         return Rule(form)
     decimal = reading.decimal or _decimal(name, evidence, marks, semicolons, saved.decimal)
     bare = not evidence.counts["dressed"] and not evidence.words and saved.unit != "%"
     return Rule(form, decimal, unit=saved.unit, bare=bare)
+
+
+def _unit_to_keep(evidence: Evidence, form: Form) -> str:
+    """What a model must remember of how its column was written."""
+    counts = evidence.counts
+    if form == "date":
+        return PACKED_DATES if counts["packed"] > counts["date"] else ""
+    return _unit(evidence) or ("%" if counts["percent"] else "")
 
 
 def _decimal(name: str, evidence: Evidence, marks: set[str], semicolons: bool, saved: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from gradfit.data.arrays import ArraySource
 from gradfit.data.block import WEIGHTLESS, Block, join
 from gradfit.data.progress import announce
-from gradfit.data.schema import Description
+from gradfit.data.schema import PACKED_DATES, Description
 from gradfit.data.source import Levels, Source, merge_all
 from gradfit.data.tables.cells import OtherRuleError
 from gradfit.data.tables.convert import DROPPED, MISSING, SPELLING, convert
@@ -157,7 +157,8 @@ class TableSource(Source):
         schema = super().describe(tally, levels, classes).schema
         findings, plan = self._findings or Findings(0, tally, []), self.plan
         notes = [note for table in self.tables for note in table.notes][:8] + self._planner.notes + findings.notes()
-        notes += [f"Read {f.name!r} as numbers in {f.rule.unit!r}." for f in plan.fields if f.rule.unit.strip("%")]
+        units = {f.name: f.rule.unit for f in plan.fields if f.rule.unit not in ("", "%", PACKED_DATES)}
+        notes += [f"Read {name!r} as numbers in {unit!r}." for name, unit in units.items()]
         if dates := [repr(f.name) for f in plan.fields if f.kind == "date"]:
             notes.append(f"Read {listing(dates)} as dates, in days from 1970-01-01.")
         if weightless := findings.tally[WEIGHTLESS]:
