@@ -35,7 +35,8 @@ def midnight(moment):
 @pytest.mark.parametrize(
     "form",
     ["%Y%m%d", "%d%b%Y", "%d%b%y", "%Y_%m_%d", "%Y年%m月%d号", "%Y 年 %m 月 %d 日", "%Y년 %m월 %d일",
-     "%Y年%m月%d日 星期一", "%Y/%m/%d(月)", "%dth of %B %Y"],
+     "%Y年%m月%d日 星期一", "%Y/%m/%d(月)", "%dth of %B %Y", "%d.%m.%Y.", "%F (%a)", "'%F",
+     "%y年%m月%d日", "%Y／%m／%d"],
 )  # fmt: skip
 def test_a_day(write, form):
     check(gradfit.fit(write(table(m.strftime(form) for m in MOMENTS))), map(midnight, MOMENTS))
@@ -44,7 +45,8 @@ def test_a_day(write, form):
 @pytest.mark.parametrize(
     "form",
     ["%Y%m%dT%H%M%SZ", "%Y%m%d %T", "%d%b%Y:%T", "%a %b %e %T %Y", "%a %b %d %T UTC %Y", "%F %T +0000 UTC", "%F %T,000",
-     "%a %b %d %Y %T GMT+0000 (Greenwich Mean Time)", "%Y年%m月%d日%H时%M分%S秒", "%B %d, %Y at %T", "%F  %T"],
+     "%a %b %d %Y %T GMT+0000 (Greenwich Mean Time)", "%Y年%m月%d日%H时%M分%S秒", "%B %d, %Y at %T", "%F  %T",
+     "%Y/%m/%d %I:%M:%S %p GMT+0", "%d/%b/%Y:%T +0000", "%d.%m.%Y %T Uhr"],
 )  # fmt: skip
 def test_a_moment(write, form):
     check(gradfit.fit(write(table(m.strftime(form) for m in MOMENTS))), MOMENTS)

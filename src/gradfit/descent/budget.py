@@ -17,10 +17,9 @@ _SPLIT_HESSIANS, _SPLIT_PRODUCTS = 8, 200
 
 def product_budget(problem: Problem, penalty: Penalty | None) -> float:
     """As many products as the steps with a matrix would cost; infinite if there can be no matrix."""
-    options, rows, size = problem.options, problem.rows, len(problem.kept) * problem.n_free
+    options, size = problem.options, len(problem.kept) * problem.n_free
     by_rows = penalty is not None and solves_by_rows(problem, penalty.l2)
-    may_choose = rows is not None and rows.holds_rows and problem.runs_to_the_end
-    may_choose &= problem.may_start_anywhere or options.start is None
+    may_choose = problem.may_do_without_matrix
     has_room = problem.sums.has_gram and size <= MOST_COEFFICIENTS
     if problem.is_wide and not (by_rows or (has_room and (options.l1 or (options.l2 and may_choose)))):
         return math.inf

@@ -136,9 +136,10 @@ class Problem:
         return self.options.start is not None or self.warm is not None
 
     @property
-    def may_start_anywhere(self) -> bool:
-        """Whether a penalty undoes any part of a start that the rows cannot see, with no matrix to pick it out."""
-        return self.penalised and self.n_free == 1
+    def may_do_without_matrix(self) -> bool:
+        """Whether many cheap steps will do. Only a penalty undoes the part of a start that the rows cannot see."""
+        start_is_harmless = self.options.start is None or (self.penalised and self.n_free == 1)
+        return start_is_harmless and self.runs_to_the_end and self.rows is not None and self.rows.holds_rows
 
     @property
     def runs_to_the_end(self) -> bool:

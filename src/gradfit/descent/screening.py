@@ -29,12 +29,10 @@ _TIED, _NEAR = 1 - 1e-7, 0.9
 
 
 def is_worth_screening(problem: Problem) -> bool:
-    sums, rows, size = problem.sums, problem.rows, len(problem.kept)
-    if not (problem.options.l1 and size > MANY_TERMS and rows is not None and rows.holds_rows):
+    sums = problem.sums
+    if not (problem.options.l1 and len(problem.kept) > MANY_TERMS and problem.may_do_without_matrix):
         return False
-    if sums.basis.is_curved or problem.warm is not None or not problem.runs_to_the_end:
-        return False
-    if problem.options.start is not None and not problem.may_start_anywhere:
+    if sums.basis.is_curved or problem.warm is not None:
         return False
     return bool(problem.classes) or sums.lacks_gram or problem.is_mostly_zeros
 

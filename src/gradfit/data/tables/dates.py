@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from gradfit.data.tables.numbers import INVISIBLE
+from gradfit.data.tables.numbers import LOOKALIKES
 from gradfit.maths.types import Array
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -22,12 +22,13 @@ _DATE = (
     r" ?(?<half>[ap]m)? ?(?:z|utc|gmt|(?<sign>[+-])(?<zone>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
 _MAY_BE_RESPELLED = (
-    rf"^(?:(?:[0-9q]|{'|'.join((*_WEEKDAYS, *_MONTH_NUMBERS))}).{{0,25}})?(?:19|20)[0-9]{{2}}.{{0,55}}$"
+    rf"^[=\"']*(?:(?:[0-9q]|{'|'.join((*_WEEKDAYS, *_MONTH_NUMBERS))}).{{0,25}})?(?:19|20)[0-9]{{2}}.{{0,55}}$"
     r"|^[0-9]{1,2}[a-z]{3}[0-9]{2}(?:$|:)"
 )
 # Other spellings, each brought to one that the pattern above reads. In order, since one may lead to the next.
 _RESPELLINGS = (
-    (r"[(（]?(星期|周|週)[一二三四五六日天][)）]?|[(（][月火水木金土日][)）]", " "),
+    (r"^=?[\"']|[\"'.]$| uhr$", ""),
+    (rf"\(?(星期|周|週)[一二三四五六日天]\)?|\([月火水木金土日]\)| \(?({'|'.join(_WEEKDAYS)})[a-z]*\)?", " "),
     (r"([0-9])\s*[年년]\s*([0-9]+)\s*[月월]", "${1}年${2}月"),
     (r"月\s*([0-9]+)\s*[日号號일]", "月${1}日 "),
     (r"([0-9]+)[时時点]([0-9]+)分([0-9]+)秒?", "${1}:${2}:${3}"),
@@ -41,9 +42,10 @@ _RESPELLINGS = (
     (r"(:[0-9]{2}),([0-9])", "${1}.${2}"),
     (r"^((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})($|[t ])", "${1}-${2}-${3}${4}"),
     (r"(-[0-9]{2}[t ])([0-9]{2})([0-9]{2})([0-9]{2})", "${1}${2}:${3}:${4}"),
-    (r"^([0-9]{1,2})([a-z]{3})([0-9]+):?", "${1} ${2} ${3} "),  # SAS and Stata
+    (r"^([0-9]{1,2})/?([a-z]{3})/?([0-9]+):?", "${1} ${2} ${3} "),  # SAS, Stata and web servers
     (r"^([a-z]+ [a-z]+ [0-9]+) ([0-9:]+)(?: utc| gmt)? ([0-9]{4})$", "${1} ${3} ${2}"),  # C and Unix
     (r" (?:gmt|utc)?([+-][0-9:]+)(?: [a-z]+| \(.*\))?$", " ${1}"),  # JavaScript and Go
+    (r" ([+-])([0-9])($|:)", " ${1}0${2}${3}"),
     (r"^((?:19|20)[0-9]{2})m([0-9]{1,2})$", "${1}-${2}"),
     (r"^(q[1-4])[ /-]?([0-9]{4})$", "${2}${1}"),
     *(
@@ -86,11 +88,14 @@ def usual_dates(text: pl.Series, order: str) -> Array:
 
 
 def date_parts(text: pl.Series) -> pl.DataFrame:
-    text = _respelled(text.str.replace_many(INVISIBLE).str.strip_chars().str.to_lowercase())
+    text = _respelled(text.str.replace_many(LOOKALIKES).str.strip_chars().str.to_lowercase())
     # 2024.01 is a number, and 2024 12 could be anything.
     may_be_month = ~text.str.contains(r"^[0-9]+[. ][0-9]").fill_null(True)
+    names_year = text.str.contains("年", literal=True).fill_null(False)
     dates = text.set(~text.str.contains(_DATE), None)  # to find that there are no groups takes far longer
-    return dates.str.extract_groups(_DATE).struct.unnest().with_columns(may_be_month=may_be_month)
+    return (
+        dates.str.extract_groups(_DATE).struct.unnest().with_columns(may_be_month=may_be_month, names_year=names_year)
+    )
 
 
 def days_of(parts: pl.DataFrame, order: str) -> Array:
@@ -121,7 +126,7 @@ def days_of(parts: pl.DataFrame, order: str) -> Array:
         ),
         (named_a > 0, (c, named_a, b, c_digits)),
         ((a_digits == 4) & month_only, (a, b, one, a_digits)),
-        (a_digits == 4, ymd),
+        ((a_digits == 4) | parts["names_year"].to_numpy(), ymd),
         (named_b > 0, ymd if order == "ymd" else dmy),
         (one * bool(order) > 0, {"ymd": ymd, "mdy": mdy}.get(order, dmy)),
     ]

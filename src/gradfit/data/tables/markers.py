@@ -18,7 +18,7 @@ class Markers:
     def __init__(self, given: Sequence[str] | None) -> None:
         self.words = _USUAL if given is None else frozenset(("", *map(fold, given)))
         # Among categories, these are as likely to be an answer as the lack of one.
-        self.among_numbers = self.words | {"none", "/", "——", "缺失"} if given is None else self.words
+        self.among_numbers = self.words | {"none", "/", ":", "——", "缺失"} if given is None else self.words
         self.are_given = given is not None  # none of the usual ones ends in a digit
         self.numbers: list[float] = []
         for marker in given or ():

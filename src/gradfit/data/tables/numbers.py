@@ -19,12 +19,12 @@ _USUAL_CURRENCY = rf"(?:[$€£¥￥₹]|{_CURRENCY_NAME})"
 _SAME_CURRENCY = dict.fromkeys(("￥", "元", "円", "人民币", "RMB"), "¥") | {"US$": "$", "Rs": "₹"}
 _is_multiple = re.compile(r"[kKMB]|[bm]n|(?i:thousand|[mb]illion).*|[百千万萬亿億].*").fullmatch
 # Copied from a web page or a dialogue box, a cell may have these round it or inside it.
-INVISIBLE = dict.fromkeys("\u200b\u200e\u200f\u202a\u202c\u2060\ufeff", "")
+_INVISIBLE = dict.fromkeys("\u200b\u200e\u200f\u202a\u202c\u2060\ufeff", "")
 # Not NFKC, which would make 102 of 10². The digits are full-width, Arabic, Persian and Devanagari.
-_LOOKALIKES = (
-    dict(zip("．。٫，＋－％（）−–’\u00a0\u202f\u2009\u3000", "...,+-%()--'    ", strict=True))
+LOOKALIKES = (
+    dict(zip("．。٫，＋－％（）／：−–’\u00a0\u202f\u2009\u3000", "...,+-%()/:--'    ", strict=True))
     | {chr(ord(zero) + digit): str(digit) for zero in "０٠۰०" for digit in range(10)}
-    | INVISIBLE
+    | _INVISIBLE
 )
 _unit_after_number = re.compile(
     r"\s*[-+−]?(?:[A-Z]{0,3}[$€£¥￥₹] ?)?\d[\d.,' \u00a0\u202f]{0,30}?\s*"
@@ -82,7 +82,7 @@ def undressed(text: pl.Series, unit: str) -> pl.Series:
 
 
 def _undress(unit: str) -> pl.Expr:
-    cell = pl.first().str.replace_many(_LOOKALIKES).str.strip_chars()
+    cell = pl.first().str.replace_many(LOOKALIKES).str.strip_chars()
     cell = cell.str.replace(r"^=?[\"']([^\"]*?)[\"']?$", "${1}")  # the ways to make a spreadsheet keep text
     return (
         (cell.str.replace(f"{unit_pattern(unit)}$", "") if unit else cell)
