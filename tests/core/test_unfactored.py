@@ -160,3 +160,17 @@ def test_a_pickled_logistic_fit_keeps_its_standard_errors_and_no_row():
     pickled = pickle.dumps(gradfit.fit(X, y, loss="logistic"))
     assert X.data[10:12].tobytes() not in pickled
     np.testing.assert_array_equal(pickle.loads(pickled).stderr, gradfit.fit(X, y, loss="logistic").stderr)
+
+
+@pytest.mark.parametrize("table", [scattered, one_hot_and_three_more])
+@pytest.mark.parametrize("noise", [0, 1e-8, 1e-4])
+def test_rows_that_are_all_but_met_need_no_matrix_for_their_digits(table, noise):
+    X, rng = table()[0], np.random.default_rng(2)
+    y = 3 + X @ rng.normal(size=X.shape[1]) + noise * rng.normal(size=N_ROWS)
+    fit, dense = gradfit.fit(X, y), X.toarray()
+    assert (fit.status, fit.origin.optimum.is_unfactored) == ("converged", True)
+    spreads = dense.std(axis=0, ddof=1)
+    scaled = (dense - dense.mean(axis=0)) / spreads
+    least_norm = np.linalg.lstsq(scaled, y - y.mean(), rcond=1e-10)[0]
+    np.testing.assert_allclose(fit.theta[1:], least_norm / spreads, atol=1e-11)
+    assert fit.rss == pytest.approx(((y - y.mean() - scaled @ least_norm) ** 2).sum(), rel=1e-6, abs=1e-23)

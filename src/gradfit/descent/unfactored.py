@@ -21,6 +21,7 @@ from gradfit.maths.types import Array, norm
 _REAL_CURVATURE, _FLAT_SPREAD = 1e-5, 3e-13
 # Where the classes split, the other rows count as settled once the slope is this share of `tol`.
 _SETTLED = 0.01
+_SLOPE_ROUNDING = 1e-15
 
 
 class _NeedsMatrixError(Exception):
@@ -49,8 +50,24 @@ def _least_squares(problem: Problem, budget: float) -> tuple[Optimum, Array]:
     objective.products_left = budget
     objective(start)
     dependent = _plainly_dependent(objective)
-    optimum = arrive(problem, Newton(problem, objective, problem.tol(least_squares.TOL)), start, 3)
-    if optimum.status != "converged" or least_squares.is_tight(objective.loss, norm(optimum.theta)):
+    newton, is_polished = Newton(problem, objective, problem.tol(least_squares.TOL)), False
+
+    def wants_polish(theta: Array) -> bool:
+        """Where the rows are all but met, an error of `tol` would be most of the residuals."""
+        return not is_polished and least_squares.is_tight(objective.loss, norm(theta))
+
+    def step(number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
+        nonlocal is_polished
+        if not wants_polish(theta):
+            return newton(number, theta, cost, gradient)
+        is_polished, rounding = True, _SLOPE_ROUNDING * max(norm(theta), 1.0)
+        return theta + _plain_curvature(objective).solve(gradient, share=rounding / max(norm(gradient), rounding))
+
+    def error(theta: Array, gradient: Array) -> float:
+        return math.inf if wants_polish(theta) else newton.error(theta, gradient)
+
+    optimum = arrive(problem, newton, start, 4, step, error)
+    if optimum.status != "converged" or (is_polished and objective.products_left <= 0):
         raise _NeedsMatrixError
     optimum.loss = objective.loss
     return optimum, dependent
