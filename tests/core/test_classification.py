@@ -252,3 +252,34 @@ def test_both_probabilities_keep_their_digits_far_from_the_boundary():
     x = np.array([-1e4, -300, -1, 0, 50, 1e4])
     scores = fit.theta[0] + fit.theta[1] * x
     np.testing.assert_allclose(fit.predict_proba(x), scipy.special.expit(np.outer(scores, [-1, 1])), rtol=1e-12)
+
+
+def with_a_rare_level(seed, n_rows, n_classes):
+    """Five rows of one class alone have the last column, and a subsample misjudges the other rare levels."""
+    rng = np.random.default_rng(seed)
+    levels = [np.eye(12)[np.minimum(rng.zipf(1.6, n_rows), 12) - 1, 1:] for _ in range(3)]
+    X = np.column_stack([rng.normal(size=(n_rows, 4)), *levels, np.arange(n_rows) < 5])
+    y = (X @ rng.normal(size=(X.shape[1], n_classes)) / 2 + rng.gumbel(size=(n_rows, n_classes))).argmax(axis=1)
+    y[:5] = 0
+    return X, y
+
+
+@pytest.mark.parametrize(("seed", "n_classes"), [(0, 2), (1, 3), (2, 3)])
+@pytest.mark.parametrize("far_start", [False, True])
+def test_the_other_rows_settle_however_soon_a_split_shows(seed, n_classes, far_start):
+    X, y = with_a_rare_level(seed, 20_000, n_classes)
+    start = np.zeros((n_classes, X.shape[1] + 1))
+    start[1:, -1] = -50
+    fit = quiet_fit(X, y, loss="logistic", start=start[int(n_classes == 2) :] if far_start else None)
+    peer = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-11).fit(X[5:, :-1], y[5:])
+    assert fit.status == "separated"
+    assert fit.n_iter < 20
+    np.testing.assert_allclose(fit.predict_proba(X[5:]), peer.predict_proba(X[5:, :-1]), atol=1e-5)
+
+
+@pytest.mark.parametrize("weight", [1e-3, 1e-6])
+def test_an_optimum_that_is_only_far_away_is_not_leapt_over(weight):
+    """In each of two groups, the log odds are those of its weights."""
+    weights = np.array([30, 20, 5, weight])
+    fit = gradfit.fit([0, 0, 1, 1], [0, 1, 0, 1], weights=weights, loss="logistic")
+    np.testing.assert_allclose(fit.theta.cumsum(), np.log(weights[1::2] / weights[::2]), rtol=1e-7)

@@ -4,6 +4,7 @@ Only a direction that is checked against every row counts: one along which no ro
 and some row's gains. The rows are read for this only once the descent gives cause.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -17,11 +18,12 @@ from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Problem
 from gradfit.maths.basis import Basis
-from gradfit.maths.types import EPSILON, Array
+from gradfit.maths.types import EPSILON, Array, dot, norm
 
 # The curvature at which the split rows no longer move the others' probabilities.
 _FLAT = 1e-12
 _WIDE_FLAT = 1e-7
+_STEADY, _ALL_BUT_LEVEL = 0.1, 1e-3
 
 
 def find_split(objective: RowCost, theta: Array, step: Array | None, flat_below: float = _FLAT) -> Array | None:
@@ -55,6 +57,18 @@ def _candidates(objective: RowCost, theta: Array, step: Array | None, flat_below
         moves[:, 0] = 0.0
         yield np.where(abs(moves) == abs(moves).max(), moves, 0.0)
         yield in_basis(step)
+
+
+def steady_drift(curvature: MatrixCurvature, last: Array, step: Array) -> Array | None:
+    """If these two steps are alike and all but level: as many more as would flatten their direction altogether."""
+    if not norm(step - last) < _STEADY * norm(step):
+        return None
+    bend = dot(step, curvature.times(step)) / dot(step, step)
+    if not 10 * _FLAT < bend < _ALL_BUT_LEVEL:
+        return None
+    values, directions = curvature.eigen
+    flat = directions[:, values < 30 * bend]
+    return flat @ (step @ flat) * math.log(10 * bend / _FLAT)  # type: ignore[no-any-return]
 
 
 def _greater(first: Array, second: Array) -> Array:
