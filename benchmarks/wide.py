@@ -47,6 +47,8 @@ def races():
         yield f"no penalty, one-hot, {shape(n_rows, sum(levels))}", partial(one_hot_least_squares, n_rows, levels)
     for n_rows, levels in [(30_000, (900, 500, 100)), (10**5, (900, 500, 100)), (10**6, (1500, 500, 100))]:
         yield f"2 classes, no penalty, one-hot, {shape(n_rows, sum(levels))}", partial(one_hot_classes, n_rows, levels)
+    yield "no penalty, no noise, one-hot, 100k x 1,500", partial(one_hot_least_squares, 10**5, (900, 500, 100), True)
+    yield "2 classes, dense dummies with a level of one class, 200k x 58", partial(dummies, 200_000, (30, 20, 10))
     yield "2 classes, bootstrap weights, one-hot, 400k x 1,500", partial(bootstrap, 400_000, (900, 500, 100))
     yield "2 classes, no penalty, categories in a CSV file, 30k x 3", partial(category_file, 30_000, (900, 500, 100))
     yield "2 classes, l1, texts, 10k x 30k", partial(l1_classes, (10**4, 30_000))
@@ -102,8 +104,9 @@ def text_least_squares(n_rows, n_columns):
     return _iterative(X, y, {}, "LinearRegression", lambda tol: LinearRegression(tol=tol).fit(X, y))
 
 
-def one_hot_least_squares(n_rows, levels):
+def one_hot_least_squares(n_rows, levels, is_exact=False):
     X, y = simulated.one_hot(n_rows, levels)
+    y = X @ np.cos(np.arange(X.shape[1])) if is_exact else y
     peer = {"LinearRegression": lambda tol: LinearRegression(tol=tol).fit(X, y)}
     return _by_fitted_values(partial(gradfit.GDRegressor().fit, X, y), peer, lambda model: model.predict(X), n_rows)
 
@@ -114,6 +117,15 @@ def one_hot_classes(n_rows, levels):
     y = simulated.labels(X)
     ours, fits = partial(gradfit.GDClassifier().fit, X, y), _unpenalised(lambda model: model.fit(X, y))
     return _by_fitted_values(ours, fits, lambda model: model.predict_proba(X), n_rows)
+
+
+def dummies(n_rows, levels):
+    """As `get_dummies` makes them, without first levels. Five rows of one class alone have the last column."""
+    X = simulated.one_hot(n_rows, levels)[0].toarray()
+    X = np.column_stack([np.delete(X, np.cumsum([0, *levels[:-1]]), axis=1), np.arange(n_rows) < 5])
+    y = simulated.labels(X) * (np.arange(n_rows) >= 5)
+    solvers = _unpenalised(lambda model: model.fit(X, y), ("newton-cholesky", "newton-cg"))
+    return _by_fitted_values(partial(gradfit.GDClassifier().fit, X, y), solvers, lambda m: m.predict_proba(X), n_rows)
 
 
 def bootstrap(n_rows, levels):
@@ -138,11 +150,11 @@ def category_file(n_rows, levels):
     return _by_fitted_values(ours, _unpenalised(with_pandas), lambda model: model.predict_proba(table), n_rows)
 
 
-def _unpenalised(fit):
+def _unpenalised(fit, solvers=("newton-cg", "lbfgs")):
     def scikit(solver):
         return lambda tol: fit(LogisticRegression(alpha=0, solver=solver, tol=tol, max_iter=1000))
 
-    return {f"LogisticRegression, {solver}": scikit(solver) for solver in ("newton-cg", "lbfgs")}
+    return {f"LogisticRegression, {solver}": scikit(solver) for solver in solvers}
 
 
 def _by_fitted_values(ours, fits, fitted, n_rows):

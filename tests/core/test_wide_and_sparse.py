@@ -145,3 +145,24 @@ def test_a_start_and_a_roomy_max_iter_need_no_matrix_either(loss, penalty):
     slope = (fitted - y) @ X / len(y) / spreads + penalty.get("l2", 0) * scaled
     np.testing.assert_allclose((slope + penalty.get("l1", 0) * np.sign(scaled))[scaled != 0], 0, atol=1e-8)
     assert (abs(slope[scaled == 0]) <= penalty.get("l1", 0)).all()
+
+
+@pytest.mark.parametrize("is_split", [False, True])
+def test_a_split_by_the_level_that_was_dropped_is_found_without_a_matrix(is_split):
+    levels = np.arange(42_000) % 4200
+    y = np.arange(42_000) // 4200 <= levels % 7
+    y[levels == 0] |= is_split
+    fit = quiet_fit(scipy.sparse.eye_array(4200, format="csr")[levels][:, 1:], y)
+    assert (fit.status, fit.dependent) == ("separated" if is_split else "converged", ())
+    shares = fit.predict_proba(scipy.sparse.eye_array(4200, format="csr")[:, 1:])[:, 1]
+    np.testing.assert_allclose(shares, np.bincount(levels, y) / 10, atol=1e-5)
+
+
+def test_twin_columns_cannot_hide_from_the_error_bound():
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random_array((20_000, 4200), density=0.002, rng=rng)
+    first = (rng.random(20_000) < 0.02) * rng.normal(size=20_000)
+    twins = np.column_stack([first, first * (1 + 1e-6 * rng.normal(size=20_000))])
+    X, truth = scipy.sparse.hstack([X, twins], format="csr"), np.append(rng.normal(size=4200), [2, -1])
+    fit = quiet_fit(X, X @ truth)
+    np.testing.assert_allclose(fit.theta[1:], truth, atol=1e-7 if fit.status == "converged" else 1e-2)

@@ -2,24 +2,35 @@
 
 import numpy as np
 
-from gradfit.descent.objectives import curvature_at_origin
-from gradfit.descent.problem import Optimum, Problem
+from gradfit.descent.conjugate import ProductCurvature
+from gradfit.descent.objectives import RowCost
+from gradfit.descent.problem import Problem
 from gradfit.maths.types import Array
 
 
-def dependent_terms(problem: Problem, optimum: Optimum) -> Array | None:
-    """Constant terms, and those in which a random vector keeps something that no row's score can see."""
-    scaled = problem.scaled
-    varies = scaled.factor > 0
-    dependent: Array = ~varies | (np.count_nonzero(varies) > problem.sums.n_rows)
-    dependent[0] &= not scaled.has_intercept
-    # Where the descent itself could not finish, the search would not either.
-    if optimum.status == "converged" and not dependent[1:].all():
-        probe = probe_for(problem)
-        unseen = curvature_at_origin(problem, scaled, None).flat_part(probe.ravel())
-        if unseen is not None:
-            dependent |= unseen.reshape(probe.shape).any(axis=0)
+def dependent_terms(problem: Problem, unseen: Array | None) -> Array | None:
+    """Constant terms, and those in which a random vector keeps something `unseen` by any row's score."""
+    varies = problem.scaled.factor > 0
+    dependent: Array = ~varies | _outnumber_rows(problem)
+    dependent[0] &= not problem.scaled.has_intercept
+    if unseen is not None:
+        dependent |= unseen.reshape(problem.n_free, -1).any(axis=0)
     return dependent if dependent.any() else None
+
+
+def unseen_by(objective: RowCost) -> Array | None:
+    """For squared loss, whose curvature is the same everywhere."""
+    problem = objective.problem
+    if _outnumber_rows(problem):
+        return None
+    objective(problem.start(problem.scaled))
+    curvature = objective.curvature()
+    assert isinstance(curvature, ProductCurvature)
+    return curvature.flat_part(probe_for(problem).ravel())
+
+
+def _outnumber_rows(problem: Problem) -> bool:
+    return bool(np.count_nonzero(problem.scaled.factor) > problem.sums.n_rows)
 
 
 def probe_for(problem: Problem) -> Array:

@@ -11,6 +11,7 @@ from gradfit.descent.dual import FewRows, solves_by_rows
 from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton, QuasiNewton, arrive
 from gradfit.descent.objectives import RowCost
+from gradfit.descent.probe import Probe
 from gradfit.descent.problem import MANY_COEFFICIENTS, Optimum, Problem
 from gradfit.descent.rounding import mind_logistic_rounding
 from gradfit.descent.separation import find_split, lone_splitters, splitting_terms, steady_drift
@@ -44,9 +45,14 @@ def solve(problem: Problem) -> Optimum:
             whitening = None
     descent = Descent(problem, whitening)
     objective = descent.objective
-    optimum = arrive(problem, descent.newton, descent.start(), problem.most_steps, descent.step, descent.error)
+    is_blind = problem.is_wide and not problem.penalised
+    probe = Probe(descent.newton, descent.step, descent.error) if is_blind else None
+    guide = probe or descent
+    optimum = arrive(problem, descent.newton, descent.start(), problem.most_steps, guide.step, guide.error)
     optimum.loss, optimum.wrong = objective.loss, objective.wrong
     curvature = objective.curvature()
+    if descent.split is None and probe is not None and descent.runs_to_the_end:
+        descent.split = probe.split_at(optimum.theta)
     if descent.split is None:
         descent.split = mind_logistic_rounding(optimum, descent.newton, descent.margins)
     if descent.split is not None:
@@ -57,8 +63,8 @@ def solve(problem: Problem) -> Optimum:
         optimum.hessian = None if problem.is_wide else curvature.matrix
         if not problem.penalised and curvature.flatness < math.inf:
             optimum.inverse_root = curvature.inverse_root
-    elif not problem.penalised:
-        optimum.dependent = dependent_terms(problem, optimum)
+    elif probe is not None:
+        optimum.dependent = dependent_terms(problem, probe.unseen)
     return optimum if whitening is None else _unwhitened(optimum, whitening)
 
 

@@ -67,8 +67,9 @@ class Newton:
         if isinstance(curvature, MatrixCurvature):
             return norm(self.full_step(theta, gradient)) if self._is_solved(theta, gradient) else math.inf
         bound = curvature.distance(gradient if self.l1 is None else least_subgradient(theta, gradient, self.l1))
-        # Over a weak l2, the slope's own rounding would be too much. The step shows what part of it counts.
-        if self.problem.options.l2 and bound > self.tol * max(norm(theta), 1.0) and self._is_solved(theta, gradient):
+        # Over a weak curvature, the slope's own rounding would be too much. The step shows what part of it counts.
+        knows_least = self.problem.options.l2 or (self.is_quadratic and self.l1 is None)
+        if knows_least and bound > self.tol * max(norm(theta), 1.0) and self._is_solved(theta, gradient):
             return min(bound, norm(self.full_step(theta, gradient)) + curvature.left)
         return bound
 

@@ -5,7 +5,7 @@ import numpy as np
 from gradfit.descent import least_squares, logistic
 from gradfit.descent.budget import product_budget
 from gradfit.descent.curvature import MatrixCurvature
-from gradfit.descent.dependence import dependent_terms
+from gradfit.descent.dependence import dependent_terms, unseen_by
 from gradfit.descent.dual import solves_by_rows
 from gradfit.descent.newton import Newton, arrive
 from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
@@ -40,10 +40,10 @@ def _by_products(problem: Problem, penalty: Penalty | None, budget: float) -> Op
     objective = RowCost(problem, problem.scaled, penalty)
     objective.products_left = budget
     l1 = penalty.l1 if penalty and problem.options.l1 else None
+    # This search comes first, since it also finds the least curvature, which the steps alone can miss.
+    dependent = None if penalty else dependent_terms(problem, unseen_by(objective))
     optimum = arrive_past_rounding(Newton(problem, objective, problem.tol(least_squares.TOL), l1))
-    optimum.loss = objective.loss
-    if not problem.penalised:
-        optimum.dependent = dependent_terms(problem, optimum)
+    optimum.loss, optimum.dependent = objective.loss, dependent
     return optimum
 
 

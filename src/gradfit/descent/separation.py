@@ -28,13 +28,14 @@ _STEADY, _ALL_BUT_LEVEL = 0.1, 1e-3
 
 def find_split(objective: RowCost, theta: Array, step: Array | None, flat_below: float = _FLAT) -> Array | None:
     """Coefficients in the basis that split the classes, if the descent so far points at any."""
-    for direction in _candidates(objective, theta, step, flat_below):
-        measure = partial(_margins, objective.coordinates.basis, objective.classes, direction)
-        worst, best = objective.reader.rows.reduce(measure, _greater)
-        rounding = 8 * EPSILON * np.abs(direction).sum()
-        if best > 1e3 * rounding and worst <= 1e-10 * best + rounding:
-            return direction
-    return None
+    return next(filter(partial(is_split, objective), _candidates(objective, theta, step, flat_below)), None)
+
+
+def is_split(objective: RowCost, direction: Array) -> bool:
+    measure = partial(_margins, objective.coordinates.basis, objective.classes, direction)
+    worst, best = objective.reader.rows.reduce(measure, _greater)
+    rounding = 8 * EPSILON * np.abs(direction).sum()
+    return bool(best > 1e3 * rounding and worst <= 1e-10 * best + rounding)
 
 
 def _candidates(objective: RowCost, theta: Array, step: Array | None, flat_below: float) -> Iterator[Array]:
