@@ -7,6 +7,7 @@ import numpy as np
 from gradfit.descent.budget import product_budget
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.dependence import dependent_terms
+from gradfit.descent.drift import Drift
 from gradfit.descent.dual import FewRows, solves_by_rows
 from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton, QuasiNewton, arrive
@@ -14,7 +15,7 @@ from gradfit.descent.objectives import RowCost
 from gradfit.descent.probe import Probe
 from gradfit.descent.problem import MANY_COEFFICIENTS, Optimum, Problem
 from gradfit.descent.rounding import mind_logistic_rounding
-from gradfit.descent.separation import find_split, lone_splitters, splitting_terms, steady_drift
+from gradfit.descent.separation import lone_splitters, splitting_terms
 from gradfit.descent.subsample import Subsample, prior_curvature
 from gradfit.descent.whitening import Whitening, whiten
 from gradfit.errors import DataError
@@ -30,9 +31,6 @@ _SURE_STEPS = 40
 _SEVERAL, _DEAR_CURVATURE = 25, 2.5e6
 # Past this, the columns are correlated enough to be whitened before any step is taken.
 _CORRELATED = 1e3
-# Where the classes split, the other rows count as settled under this slope.
-_SETTLED = 1e-9
-_LEVEL = 1e-15
 
 
 def solve(problem: Problem) -> Optimum:
@@ -50,13 +48,13 @@ def solve(problem: Problem) -> Optimum:
     guide = probe or descent
     optimum = arrive(problem, descent.newton, descent.start(), problem.most_steps, guide.step, guide.error)
     optimum.loss, optimum.wrong = objective.loss, objective.wrong
-    curvature = objective.curvature()
-    if descent.split is None and probe is not None and descent.runs_to_the_end:
-        descent.split = probe.split_at(optimum.theta)
-    if descent.split is None:
-        descent.split = mind_logistic_rounding(optimum, descent.newton, descent.margins)
-    if descent.split is not None:
-        optimum.status, optimum.separating = "separated", splitting_terms(problem, descent.split)
+    curvature, split = objective.curvature(), descent.drift.split
+    if split is None and probe is not None and descent.runs_to_the_end:
+        split = probe.split_at(optimum.theta)
+    if split is None:
+        split = mind_logistic_rounding(optimum, descent.newton, descent.margins)
+    if split is not None:
+        optimum.status, optimum.separating = "separated", splitting_terms(problem, split)
     elif descent.may_hide_a_split(optimum) and (terms := lone_splitters(problem)):
         optimum.status, optimum.separating = "separated", terms
     elif isinstance(curvature, MatrixCurvature):
@@ -85,9 +83,6 @@ class Descent:
         self.newton = Newton(
             problem, self.objective, problem.tol(TOL), l1, norm if whitening is None else self._scaled_norm
         )
-        self.split: Array | None = None
-        self._last_step: Array | None = None
-        self._n_settling = 0
         # Steps that need only the gradient, for as long as they close in quickly.
         self.quasi: QuasiNewton | None = None
         self.quasi_lengths: list[float] = []
@@ -98,7 +93,7 @@ class Descent:
         self.runs_to_the_end = problem.runs_to_the_end and not problem.options.l1
         has_matrix = not (problem.is_wide or self.objective.few_rows)
         self.may_guess = self.runs_to_the_end and problem.is_one_block and has_matrix
-        self._may_leap = self.runs_to_the_end and not problem.penalised
+        self.drift = Drift(self.newton, self.runs_to_the_end and not problem.penalised)
         self.last_guessed = problem.most_steps - _SURE_STEPS
 
     def may_hide_a_split(self, optimum: Optimum) -> bool:
@@ -164,11 +159,11 @@ class Descent:
         if self.quasi is not None:
             return self._quasi_step(self.quasi, number, theta, cost, gradient)
         objective.in_single = False
-        if not self.problem.penalised and self._ends_in_a_split(theta, gradient):
+        if not self.problem.penalised and self.drift.has_ended(theta, gradient):
             return None
-        curvature = objective.curvature()
-        if (leapt := self._leap(theta, cost, gradient)) is not None:
+        if (leapt := self.drift.leap(theta, cost, gradient)) is not None:
             return leapt
+        curvature = objective.curvature()
         if isinstance(curvature, MatrixCurvature):
             objective.with_hessian = self.newton.distance(theta, gradient) > self.margins.short
             is_stretched = self.whitening is not None and self.whitening.flatness >= _CORRELATED
@@ -182,35 +177,6 @@ class Descent:
             objective.products_left = 0
             return theta.copy()
         return landed
-
-    def _ends_in_a_split(self, theta: Array, gradient: Array) -> bool:
-        """A poor start can show one long before the other rows have their probabilities, which must settle first."""
-        objective = self.objective
-        if self.split is None:
-            self.split = find_split(objective, theta, None)
-        if self.split is None:
-            self.split = find_split(objective, theta, self.newton.full_step(theta, gradient))
-        if self.split is None:  # where only rounding is left to follow, `solve` has other ways to look for it
-            curvature = objective.curvature()
-            return isinstance(curvature, MatrixCurvature) and max(1 / curvature.flatness, norm(gradient)) < _LEVEL
-        self._n_settling += 1
-        return not objective.wrong or norm(gradient) < _SETTLED or self._n_settling > _SURE_STEPS
-
-    def _leap(self, theta: Array, cost: float, gradient: Array) -> Array | None:
-        """Along a split, every Newton step is the same. Once they are, all that are left can be taken at once."""
-        curvature = self.objective.curvature()
-        if not self._may_leap or not isinstance(curvature, MatrixCurvature):
-            return None
-        last, step = self._last_step, self.newton.full_step(theta, gradient)
-        self._last_step = step
-        if last is None or (drift := steady_drift(curvature, last, step)) is None:
-            return None
-        self._last_step, self.objective.with_hessian = None, True
-        landed: Array = theta + step + drift
-        new_cost, slope = self.objective(landed)
-        # Past an optimum that is only far away, the next step is a very long one back.
-        self._may_leap = new_cost < cost and norm(self.newton.full_step(landed, slope)) < 5 * norm(step)
-        return landed if self._may_leap else theta.copy()
 
     def _quasi_step(self, quasi: QuasiNewton, number: int, theta: Array, cost: float, gradient: Array) -> Array:
         """The last one lands where the true curvature is measured, since nothing is claimed without that."""

@@ -4,7 +4,6 @@ Only a direction that is checked against every row counts: one along which no ro
 and some row's gains. The rows are read for this only once the descent gives cause.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -18,15 +17,14 @@ from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Problem
 from gradfit.maths.basis import Basis
-from gradfit.maths.types import EPSILON, Array, dot, norm
+from gradfit.maths.types import EPSILON, Array
 
 # The curvature at which the split rows no longer move the others' probabilities.
-_FLAT = 1e-12
+FLAT = 1e-12
 _WIDE_FLAT = 1e-7
-_STEADY, _ALL_BUT_LEVEL = 0.1, 1e-3
 
 
-def find_split(objective: RowCost, theta: Array, step: Array | None, flat_below: float = _FLAT) -> Array | None:
+def find_split(objective: RowCost, theta: Array, step: Array | None, flat_below: float = FLAT) -> Array | None:
     """Coefficients in the basis that split the classes, if the descent so far points at any."""
     return next(filter(partial(is_split, objective), _candidates(objective, theta, step, flat_below)), None)
 
@@ -49,7 +47,7 @@ def _candidates(objective: RowCost, theta: Array, step: Array | None, flat_below
     curvature = objective.curvature()
     if isinstance(curvature, MatrixCurvature):
         if curvature.flatness > 1 / flat_below and (values := curvature.eigen[0])[0] < flat_below:
-            flat = curvature.eigen[1][:, values < 1e3 * max(values[0], _FLAT)]
+            flat = curvature.eigen[1][:, values < 1e3 * max(values[0], FLAT)]
             yield in_basis(flat @ (theta @ flat))
             yield in_basis(step)
     elif curvature.flattest < _WIDE_FLAT:
@@ -58,18 +56,6 @@ def _candidates(objective: RowCost, theta: Array, step: Array | None, flat_below
         moves[:, 0] = 0.0
         yield np.where(abs(moves) == abs(moves).max(), moves, 0.0)
         yield in_basis(step)
-
-
-def steady_drift(curvature: MatrixCurvature, last: Array, step: Array) -> Array | None:
-    """If these two steps are alike and all but level: as many more as would flatten their direction altogether."""
-    if not norm(step - last) < _STEADY * norm(step):
-        return None
-    bend = dot(step, curvature.times(step)) / dot(step, step)
-    if not 10 * _FLAT < bend < _ALL_BUT_LEVEL:
-        return None
-    values, directions = curvature.eigen
-    flat = directions[:, values < 30 * bend]
-    return flat @ (step @ flat) * math.log(10 * bend / _FLAT)  # type: ignore[no-any-return]
 
 
 def _greater(first: Array, second: Array) -> Array:
