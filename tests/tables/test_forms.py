@@ -100,6 +100,7 @@ FORMS = {
     "inch marks": "name,x,y\n" + rows('pipe no. {n} of 5",{x},{y}'),
     "names like comments": "site,x,y\n" + rows("//host{n}.example,{x},{y}"),
     "total": "name,x,y\n" + rows("shop {n},{x},{y}") + f"Total,{X.sum()},{Y.sum()}\n",
+    "grand totals": "name,x,y\n" + rows("shop {n},{x},{y}") + f"Grand Totals,{X.sum()},{Y.sum()}\n",
     "total first": f"name,x,y\n合计,{X.sum()},{Y.sum()}\n" + rows("shop {n},{x},{y}"),
     "total in a numeric column": CLEAN + f"Total,{Y.sum()}\n",
     "average": "name,x,y\n" + rows("shop {n},{x},{y}") + f"Average,{X.mean()},{Y.mean()}\n",

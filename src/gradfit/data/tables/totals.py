@@ -12,7 +12,7 @@ from gradfit.maths.types import Array
 
 # A spreadsheet's subtotals put the name of their group in front.
 _TOTAL = (
-    r"(.* |sub-?)?total|(sub[ -]?)?totals|total général|sum|summe|gesamt|totale|totaal|итого|всего|합계"
+    r"(.* |sub-?)?total|(grand |sub[ -]?)?totals|total général|sum|summe|gesamt|totale|totaal|итого|всего|합계"
     r"|.*([合总總小共]\s*[计計]|汇总)|总和"
 )
 _AVERAGE = r"average|mean|all|overall|平均值?|均值"
