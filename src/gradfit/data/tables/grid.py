@@ -65,11 +65,10 @@ def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
 
 def _summary_rows(table: GridTable, frame: pl.DataFrame) -> Array:
     """Their label is in the first cell or, if that is empty, as under a column of row numbers, in the second."""
-    if not table.summaries:
+    cells = frame[list(map(str, table.layout.fields[:2]))]
+    if not table.summaries or pl.String not in cells.dtypes:  # writing numbers out as text is slow, and finds nothing
         return np.zeros(frame.height, bool)
-    labels = frame.select(
-        pl.coalesce(pl.col(str(field)).cast(pl.String) for field in table.layout.fields[:2])
-    ).to_series()
+    labels = cells.select(pl.coalesce(pl.all().cast(pl.String))).to_series()
     found: Array = labels.str.contains(table.summaries.anywhere).fill_null(False).to_numpy(writable=True)
     found[_closing_rows(table, labels)] = True
     return found
