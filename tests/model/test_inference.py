@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,11 +8,12 @@ import scipy.stats
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from oracles import classes, quiet_fit, table
+from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import r2_score
 
 import gradfit
 from gradfit.data.arrays import array_block
-from gradfit.model.degrees import _Folds
+from gradfit.model.degrees import _Folds, _key
 
 
 @pytest.mark.parametrize("n_rows", [40, 200_000])
@@ -94,7 +96,7 @@ def test_auto_degree_finds_a_parabola(n_rows, noise, is_sorted):
 @pytest.mark.parametrize("l2", [0, 0.01])
 def test_cross_validated_scores_match_refitting(l2):
     X, y = table(200, 2)
-    folds = _Folds(0, None).of(array_block(X))
+    folds = _Folds(_key(0), None).of(array_block(X))
     assert np.bincount(folds.astype(int)).tolist() == [40] * 5
     for score in gradfit.fit(X, y, degree="auto", l2=l2).degree_scores[:4]:
         fits = [gradfit.fit(X[folds != f], y[folds != f], degree=score.degree, l2=l2) for f in range(5)]
@@ -106,6 +108,41 @@ def test_auto_degree_finds_a_circular_boundary():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 2))
     assert gradfit.fit(X, 2 * (X**2).sum(axis=1) + rng.logistic(size=600) > 3, degree="auto").degree == 2
+
+
+@pytest.mark.parametrize(
+    ("make", "noise", "degree"), [(partial(make_circles, factor=0.5), 0.03, 2), (make_moons, 0.1, 3)]
+)
+@pytest.mark.parametrize("n_rows", [100, 1000])
+def test_auto_degree_takes_the_one_that_splits_the_classes(make, noise, degree, n_rows):
+    with pytest.warns(gradfit.SeparationWarning):
+        fit = gradfit.fit(*make(n_rows, noise=noise / 2, random_state=0), degree="auto", loss="logistic")
+    assert fit.degree == degree
+    assert fit.score(*make(1000, noise=noise / 2, random_state=1)) > 0.97
+
+
+@pytest.mark.filterwarnings("ignore::gradfit.SeparationWarning")
+@pytest.mark.parametrize("n_rare", [1, 3])
+def test_a_rare_level_of_one_class_does_not_end_the_search_for_a_degree(n_rare):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 600))
+    outside, shop = 2 * (a**2 + b**2) + rng.logistic(size=600) > 3, rng.choice(["x", "y"], 600)
+    shop[np.flatnonzero(outside)[:n_rare]] = "z"
+    assert gradfit.fit({"a": a, "b": b, "shop": shop, "outside": outside}, degree="auto").degree == 2
+
+
+@pytest.mark.parametrize("true_degree", [1, 2, 5])
+def test_dear_degrees_are_tried_only_while_they_gain(true_degree):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, size=(4000, 5))
+    y = X[:, 1] + 4 * X[:, 0] ** true_degree + 0.01 * rng.normal(size=4000)
+    fit = gradfit.fit(X, y, degree="auto")
+    assert (fit.degree, len(fit.degree_scores)) == (true_degree, max(4, true_degree + 2))
+    assert "were not tried" in str(fit)
+    folds = _Folds(_key(0), None).of(array_block(X))
+    fits = [gradfit.fit(X[folds != f], y[folds != f], degree=true_degree) for f in range(5)]
+    errors = [np.mean((one.predict(X[folds == f]) - y[folds == f]) ** 2) for f, one in enumerate(fits)]
+    assert fit.degree_scores[true_degree - 1].validation == pytest.approx(np.mean(errors), rel=1e-6)
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])

@@ -1,14 +1,16 @@
 """`degree="auto"`: the simplest degree within one standard error of the best cross-validated one."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import pairwise
 
 import numpy as np
 
 from gradfit.data.arrays import ArraySource
 from gradfit.data.block import Block, Coded, join
+from gradfit.data.schema import Schema
 from gradfit.data.source import Source
 from gradfit.descent import passes
 from gradfit.descent.optimum import find_optimum
@@ -25,8 +27,13 @@ from gradfit.model.terms import kept_terms
 
 N_FOLDS = 5
 TOP_DEGREE = 10
+# Every degree of up to so many terms is tried. Dearer ones are given up after two with no gain, since an odd or an even
+# curve gains only at every other degree.
+_FEW_TERMS, _PATIENCE = 130, 2
 # Logistic loss has no sums to share between degrees, so its folds come from this many rows at most.
 _MOST_LOGISTIC_ROWS = 50_000
+# A separated fit is infinitely sure of itself, so a fold of that kind is scored under this penalty, over its rows.
+_FAINT_L2 = 0.01
 _PIECE_CELLS = 1 << 22
 
 
@@ -38,18 +45,36 @@ def choose_degree(source: Source, options: Options) -> tuple[int, tuple[DegreeSc
     if n_rows < N_FOLDS:
         raise DataError(f"degree='auto' needs at least {N_FOLDS} rows, one for each fold. Name a degree.")
     stride = -(-n_rows // _MOST_LOGISTIC_ROWS) if survey.classes else 1
-    top = _top_degree(survey, n_rows // stride)
-    if top == 1 or len(survey.classes) == 1:
+    counts = _term_counts(survey, n_rows // stride)
+    if len(counts) < 2 or len(survey.classes) == 1:
         return 1, (), ("Only degree 1 fits these rows and columns within the limit on terms.",)
-    folds = _Folds(options.random_state, Surveyor(top, options.fit_intercept))
+    folds = _Folds(_key(options.random_state), linear)
     plain = Options(scale=options.scale, l1=options.l1, l2=options.l2, fit_intercept=options.fit_intercept)
-    errors = _log_losses(source, folds, plain, stride) if survey.classes else _squared_errors(source, folds, plain)
-    scores = tuple(_score(degree, by_fold) for degree, by_fold in enumerate(errors, 1))
-    if not scores:
-        return 1, (), ("The degree is 1, since a line already separates the classes in some fold.",)
+    if survey.classes:
+        losses = _log_losses(source, folds, plain, stride)
+        scores, is_given_up = _search(lambda _: losses, counts)
+    else:
+        scores, is_given_up = _search(partial(_squared_errors, source, folds, plain), counts)
+    notes = [f"Degrees above {len(scores)} were not tried, as the last ones gained nothing."] * is_given_up
+    notes += [f"The degree was chosen on one row in {stride}."] * (stride > 1)
+    return _simplest_good(scores), tuple(scores), tuple(notes)
+
+
+def _search(errors: Callable[[range], Iterator[Array]], counts: list[int]) -> tuple[list[DegreeScore], bool]:
+    """The scores from degree 1 up, and whether higher degrees were given up for lack of gain."""
+    scores: list[DegreeScore] = []
+    reach = max(sum(count <= _FEW_TERMS for count in counts), 1 + _PATIENCE)
+    while degrees := range(len(scores) + 1, min(reach, len(counts)) + 1):
+        scores += map(_score, degrees, errors(degrees), strict=False)
+        if len(scores) < degrees[-1]:  # no higher degree can be better
+            return scores, False
+        reach = _simplest_good(scores) + _PATIENCE
+    return scores, len(scores) < len(counts)
+
+
+def _simplest_good(scores: list[DegreeScore]) -> int:
     best = min(scores, key=lambda score: score.validation)
-    chosen = next(score.degree for score in scores if score.validation <= best.validation + best.standard_error)
-    return chosen, scores, (f"The degree was chosen on one row in {stride}.",) * (stride > 1)
+    return next(score.degree for score in scores if score.validation <= best.validation + best.standard_error)
 
 
 def _score(degree: int, by_fold: Array) -> DegreeScore:
@@ -57,23 +82,25 @@ def _score(degree: int, by_fold: Array) -> DegreeScore:
     return DegreeScore(degree, training, validation, float(by_fold[:, 1].std(ddof=1)) / math.sqrt(len(by_fold)))
 
 
-def _top_degree(survey: Survey, n_rows: int) -> int:
+def _term_counts(survey: Survey, n_rows: int) -> list[int]:
+    """For each degree from 1 that adds terms, and has room."""
     basis = survey.sums.basis
     assert survey.sample is not None
     n_two_valued = sum(len(np.unique(column)) <= 2 for column in survey.sample.columns)
     # A fold must have more rows than the model has terms.
     room = min(MAX_TERMS, n_rows - -(-n_rows // N_FOLDS) - 2) - (basis.size - basis.n_polynomial - len(basis.levels))
     counts = [count_terms(basis.n_columns, n_two_valued, degree) for degree in range(1, TOP_DEGREE + 1)]
-    return max(1, sum(before < count <= room for before, count in zip([0, *counts], counts, strict=False)))
+    return [count for before, count in pairwise([0, *counts]) if before < count <= room]
+
+
+def _key(seed: int | None) -> np.uint64:
+    return np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
 
 
 @dataclass
 class _Folds:
-    seed: int | None
+    key: np.uint64
     surveyor: Surveyor
-
-    def __post_init__(self) -> None:
-        self.key = np.random.default_rng(self.seed).integers(2**63, dtype=np.uint64)
 
     def of(self, block: Block) -> Array:
         """Each run of five rows is dealt round from a hashed start: even, and the same for any block size."""
@@ -96,8 +123,9 @@ class _Folds:
         return first | {f: self.surveyor.merge(first[f], part) if f in first else part for f, part in second.items()}
 
 
-def _squared_errors(source: Source, folds: _Folds, options: Options) -> Iterator[Array]:
+def _squared_errors(source: Source, folds: _Folds, options: Options, degrees: range) -> Iterator[Array]:
     """For each degree, the training and validation error of each fold, all from one pass."""
+    folds = replace(folds, surveyor=Surveyor(degrees[-1], options.fit_intercept))
     surveys = list(source.reduce(folds.measure, folds.merge).values())
     whole = reduce(folds.surveyor.merge, surveys)
     basis = whole.sums.basis
@@ -106,7 +134,7 @@ def _squared_errors(source: Source, folds: _Folds, options: Options) -> Iterator
     kept = kept_terms(source.schema, basis, options.fit_intercept)
     # Errors under the sums' own rounding are all alike, so that exact data gets its true degree.
     floor = 1e-13 * whole.sums.squares[-1] / whole.sums.weight
-    for count in basis.terms.counts[1:]:
+    for count in basis.terms.counts[degrees[0] :]:
         terms, errors = kept[(kept < count) | (kept >= basis.n_polynomial)], []
         for train, test in zip(training, held_out, strict=True):
             problem = Problem(replace(whole, sums=train), terms, options, None)
@@ -117,27 +145,35 @@ def _squared_errors(source: Source, folds: _Folds, options: Options) -> Iterator
 
 
 def _log_losses(source: Source, folds: _Folds, options: Options, stride: int) -> Iterator[Array]:
-    """As `_squared_errors`, but from the rows, until the degree separates the classes."""
+    """As `_squared_errors`, but from the rows, until a degree gets a whole fold right or is far worse than guessing."""
     rows = source.reduce(partial(_thinned, stride), lambda first, second: join([first, second]))
     assert isinstance(rows.target, Coded)
-    rows = replace(rows, target=rows.target.trimmed(), start=0)
+    target = rows.target.trimmed()
+    rows = replace(rows, target=target, start=0)
     fold_of = folds.of(rows)
     splits = [(rows[np.flatnonzero(fold_of != f)], rows[np.flatnonzero(fold_of == f)]) for f in range(N_FOLDS)]
-    for degree in range(1, folds.surveyor.degree + 1):
-        errors = []
-        for train, test in splits:
-            survey = replace(folds.surveyor, degree=degree).measure(train)
-            if not all(survey.class_weights.values()):
-                raise DataError("A class has too few rows to appear in every fold. Name a degree.")
-            kept = kept_terms(source.schema, survey.sums.basis, options.fit_intercept)
-            problem = Problem(survey, kept, options, ArraySource(train, source.schema))
-            optimum = find_optimum(problem)
-            if optimum.status == "separated":
-                return
-            question = Question(problem.scaled, problem.classes, optimum.theta.reshape(problem.n_free, -1))
-            weight = test.n_rows if test.weights is None else test.weights.sum()
-            errors.append([optimum.loss, passes.totals(question, test).cost / weight])
-        yield np.array(errors)
+    for degree in range(1, TOP_DEGREE + 1):
+        found = np.array([_fold_losses(train, test, source.schema, degree, options) for train, test in splits])
+        yield found[:, :2]
+        if found[:, 2].any() or (degree > _PATIENCE and found[:, 1].mean() > 2 * math.log(len(target.levels))):
+            return
+
+
+def _fold_losses(train: Block, test: Block, schema: Schema, degree: int, options: Options) -> tuple[float, float, bool]:
+    """The training and validation loss, and whether the degree splits all the training rows."""
+    survey = Surveyor(degree, options.fit_intercept).measure(train)
+    if not all(survey.class_weights.values()):
+        raise DataError("A class has too few rows to appear in every fold. Name a degree.")
+    kept, rows = kept_terms(schema, survey.sums.basis, options.fit_intercept), ArraySource(train, schema)
+    problem = Problem(survey, kept, options, rows)
+    optimum = find_optimum(problem)
+    splits_all = optimum.status == "separated" and not optimum.wrong
+    if optimum.status == "separated":
+        problem = Problem(survey, kept, replace(options, l2=_FAINT_L2 / train.n_rows, scale=True), rows)
+        optimum = find_optimum(problem)
+    question = Question(problem.scaled, problem.classes, optimum.theta.reshape(problem.n_free, -1))
+    weight = test.n_rows if test.weights is None else test.weights.sum()
+    return optimum.loss, passes.totals(question, test).cost / weight, splits_all
 
 
 def _thinned(stride: int, block: Block) -> Block:
