@@ -261,3 +261,36 @@ def test_a_few_epochs_on_many_columns_come_near_the_least_cost():
     X, y = table(1000, 130)
     walked, best = quiet_fit(X, y, batch_size=1, max_iter=5), gradfit.fit(X, y)
     assert walked.rss - best.rss < 1e-3 * best.tss
+
+
+@pytest.mark.filterwarnings("ignore::gradfit.GradfitWarning")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"optimizer": "adagrad", "degree": 3, "scale": False},
+        {"optimizer": "momentum", "degree": 2, "scale": False},
+        {"optimizer": "gd", "degree": 2, "fit_intercept": False},
+    ],
+)
+def test_rss_is_that_of_the_predictions_where_large_terms_cancel(options):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 2)) * [0.001, 1] + [1000, 1]
+    y = X @ [1000, 1] - 1e6 + rng.normal(size=500)
+    fit = gradfit.fit(X, y, max_iter=300, **options)
+    assert fit.rss == pytest.approx(((y - fit.predict(X)) ** 2).sum(), rel=1e-6)
+
+
+def test_a_loose_tolerance_reports_the_loss_of_the_coefficients_that_it_gives():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 4))
+    labels = X.sum(axis=1) + rng.logistic(size=200) > 0
+    fit = gradfit.fit(X, labels, tol=0.1, l2=0.01)
+    own = fit.predict_proba(X)[np.arange(200), labels.astype(int)]
+    assert fit.log_loss == pytest.approx(-np.log(own).mean(), rel=1e-10)
+
+
+def test_a_narrow_valley_is_blamed_when_the_best_rate_swings():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 2)) + 1e4
+    with pytest.warns(gradfit.ConvergenceWarning, match="strongly correlated"):
+        gradfit.fit(X, X[:, 0] - X[:, 1] + rng.normal(size=200), optimizer="gd", fit_intercept=False)

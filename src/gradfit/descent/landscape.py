@@ -12,9 +12,10 @@ from gradfit.descent.problem import Optimum, Problem
 from gradfit.descent.tuning import Terrain
 from gradfit.descent.unfactored import factored
 from gradfit.maths.coordinates import Coordinates, unscaled
+from gradfit.maths.doubled import Doubled
 from gradfit.maths.factors import by_blocks, turned
 from gradfit.maths.stability import Valley
-from gradfit.maths.transfer import convert, to_user_units
+from gradfit.maths.transfer import convert, convert_exactly, to_user_units
 from gradfit.maths.types import EPSILON, Array, dot, norm
 
 
@@ -77,6 +78,18 @@ class Landscape:
         if self._measure is not None:
             return norm(by_blocks(gap, self._measure))
         return norm(gap if self.scale else self.to_scaled(gap.reshape(self.problem.n_free, -1)).ravel())
+
+    def loss_at(self, theta: Array, cost: float) -> float:
+        """Of the sums' objective, in scaled units. Where large terms cancel in it, only the rows can tell."""
+        problem, scaled, coordinates = self.problem, self.problem.scaled, self.coordinates
+        loss, reach = cost - self.penalty.value(theta), dot(abs(theta - self.best), coordinates.extents(problem.sums))
+        if problem.rows is None or not 1e-8 * loss < EPSILON * reach * reach < math.inf:
+            return max(loss, 0.0) / self.cost_unit
+        if not self.scale:
+            theta = scaled.from_basis(
+                convert_exactly(Doubled.of(coordinates.push(theta)), coordinates.basis, scaled.basis)
+            )
+        return RowCost(problem, scaled, None)(theta)[0]
 
     @cached_property
     def valley(self) -> Valley:

@@ -17,6 +17,7 @@ from gradfit.maths.rules import lbfgs_direction
 from gradfit.maths.types import Array, dot, norm
 
 _LBFGS_MEMORY = 10
+_UNFELT = 1e-6
 
 
 class Newton:
@@ -150,14 +151,18 @@ def arrive(
     number, theta, cost, gradient = steps[-1]
     remaining = error(theta, gradient)
     if reason == "arrived" and number < stopping.max_iter and isinstance(newton.objective.curvature(), MatrixCurvature):
-        # The step that measured the error is free, and squares it. It is too short to change the cost.
+        # The step that measured the error is free, and squares it. Only a loose tol lets it change the cost.
         step = newton.full_step(theta, gradient)
         theta = theta + step
         if remaining > 1e-14 or not number:
             number += 1
         else:
             steps.pop()
-        steps.append((number, theta, cost, gradient + newton.objective.curvature().times(step)))
+        if remaining > _UNFELT:
+            cost, gradient = newton.objective(theta)
+        else:
+            gradient = gradient + newton.objective.curvature().times(step)
+        steps.append((number, theta, cost, gradient))
     if problem.penalised and isinstance(curvature := newton.objective.curvature(), MatrixCurvature):
         remaining = max(remaining, _undecided(problem, curvature, theta, newton.l1))
     rows = theta.reshape(problem.n_free, -1)

@@ -80,7 +80,9 @@ def _cause(walk: Walk, rate: str) -> str:
     too_large = tuning.rate > tuning.best_rate * 1.001
     if too_large and (tuning.stable_limit is not None or _is_oscillating(walk)):
         return f"it is oscillating across the valley at {rate}: {_advice(walk)}"
-    if tuning.schedule == "constant" and tuning.optimizer != "lbfgs" and _is_oscillating(walk):
+    # In a narrow valley even the best rate swings, and no other would help.
+    is_forced = tuning.stable_limit is not None and not tuning.batch_size and valley.condition > _NARROW
+    if tuning.schedule == "constant" and tuning.optimizer != "lbfgs" and not is_forced and _is_oscillating(walk):
         return f"it is oscillating around the optimum at {rate}, which stays constant: {_advice(walk)}"
     if tuning.rate < tuning.best_rate / 20 and (walk.reason != "cost rule" or walk.error > 0.05):
         narrow = f", and {_narrowness(walk)}" if valley.condition > _NARROW else ""

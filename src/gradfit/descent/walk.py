@@ -59,10 +59,10 @@ def walk(problem: Problem, optimum: Optimum) -> Walk:
             status = "separated"
         if isinstance(objective, RowCost):
             objective(theta)
-            loss, wrong = objective.loss, objective.wrong
+            loss, wrong = objective.loss / landscape.cost_unit, objective.wrong
         else:
-            loss, wrong = max(cost - landscape.penalty.value(theta), 0.0), 0.0
-    return Walk(landscape, tuning, steps, reason, status, remaining, tol, loss / landscape.cost_unit, wrong)
+            loss, wrong = landscape.loss_at(theta, cost), 0.0
+    return Walk(landscape, tuning, steps, reason, status, remaining, tol, loss, wrong)
 
 
 def _is_unstable(tuning: Tuning) -> bool:
