@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from gradfit.data import inputs
 from gradfit.data.arrays import is_sparse_matrix, open_arrays
-from gradfit.data.schema import Schema
+from gradfit.data.schema import NumberedColumns, Schema
 from gradfit.data.source import Source
+from gradfit.data.tables.names import fold
 from gradfit.data.tables.options import ReadOptions
 from gradfit.descent.settings import Options
 from gradfit.errors import DataError, DivergedError, NotFiniteError, OptionError
@@ -136,6 +137,8 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
     def _apply(self, X: Any, finish: predicting.Finish) -> Any:
         model = self._fitted().model
         X = self._checked(X, reset=False)
+        if isinstance(model.schema.features, NumberedColumns) and _is_frame(X) and "x1" in map(fold, _plain_names(X)):
+            X = np.asarray(X)  # scikit-learn goes by position, though these names look like the model's own
         results = predicting.apply(model, X, finish, {})
         if _is_frame(X) and (np.equal(results, None) if results.dtype == object else results != results).any():  # type: ignore[call-overload]
             raise NotFiniteError("X has NaN or infinity. Drop those rows, or fill them in.")

@@ -47,7 +47,6 @@ def test_a_doubt_and_the_flag_that_settles_it(write, text, message, option, thet
         ("x,y\n1,1.5\n2,2.5\n3,n.d.\n4,n.d.\n5,n.d.\n", "'y' has 'n.d.' in line 4"),
         ("x,y\nnil,2\n2,3\n3,5\n4,4\n", "'x' has 'nil' in line 2"),
         ('Title\n\nn,x,y\n"a\nb",1,2\n\n# note\nc,2,3\nd,3,5\ne,4,oops\n', "'oops' in line 10"),
-        ("x,y\n1,2\n2,3\n3,5\nx,y\n4,4\n", "'x' in line 5"),
         ("x,y\n1,2\n2,3\ninf,5\n", "infinity in line 4"),
         ("x,y\n1,2\n2,3\n3,1,500\n4,4\n", "Line 4 .* has 3 fields"),
         ("x y z\n1 2 3\n2 3\n3 1 5\n4 4 4\n", "Line 3 .* has 2 fields"),

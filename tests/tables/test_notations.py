@@ -222,12 +222,61 @@ def test_one_cell_among_thousands_settles_the_order_of_day_and_month(write):
     np.testing.assert_allclose(gradfit.fit(write("day,y\n" + rows)).theta, [0, 1], atol=1e-8)
 
 
-def test_the_excel_formula_unpacks_dates_that_the_sheet_holds_as_numbers(write):
-    fit = gradfit.fit(path := write(table(f"{m:%Y%m%d}" for m in MOMENTS)))
+PACKED = ["%Y%m", "%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"]
+
+
+@pytest.mark.parametrize("form", PACKED)
+def test_dates_packed_into_numbers(write, form):
+    cells = [moment.strftime(form) for moment in MOMENTS]
+    fit = gradfit.fit(path := write(table(cells)))
+    check(fit, [datetime.datetime.strptime(cell, form) for cell in cells])
+    np.testing.assert_array_equal(fit.predict(pd.read_csv(path)), fit.predict(path))
+
+
+@pytest.mark.parametrize("width", [6, 10, 12, 14])
+def test_other_numbers_that_begin_with_a_year_stay_numbers(write, width):
+    numbers = np.random.default_rng(width).integers(1990 * 10 ** (width - 4), 2030 * 10 ** (width - 4), N)
+    np.testing.assert_allclose(gradfit.fit(write(table(numbers))).theta, gradfit.fit(np.c_[numbers, X], Y).theta)
+
+
+@pytest.mark.parametrize("form", ["{}.{:02}", "{}.{}"])
+def test_months_after_a_point_are_not_taken_for_numbers_unasked(write, form):
+    cells = [form.format(2021 + at // 12, at % 12 + 1) for at in range(N)]
+    with pytest.raises(DataError, match="could be months or numbers"):
+        gradfit.fit(write(table(cells)))
+    expected = gradfit.fit(np.c_[list(map(float, cells)), X], Y).theta
+    np.testing.assert_allclose(gradfit.fit(write(table(cells)), decimal="point").theta, expected)
+
+
+@pytest.mark.parametrize("steps_in_a_year", [2, 4, 10, 12])
+def test_fractions_of_a_year_are_numbers(write, steps_in_a_year):
+    years = (2021 + np.arange(N) / steps_in_a_year).round(2)
+    np.testing.assert_allclose(gradfit.fit(write(table(years))).theta, gradfit.fit(np.c_[years, X], Y).theta)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new", "cause"),
+    [("${}", "€{}", "is in €, but was fitted in \\$"), ("{}%", "${}", "fitted in %"), ("{}", "{}%", "could mean 5 or")],
+)
+def test_new_rows_in_another_currency_or_scale_are_refused(write, tmp_path, fitted, new, cause):
+    gradfit.fit(write(table(map(fitted.format, range(N))))).save(tmp_path / "model.json")
+    with pytest.raises(DataError, match=cause):
+        gradfit.load(tmp_path / "model.json").predict(write(f"c,x\n{new.format(1)},0\n"))
+
+
+@pytest.mark.parametrize(("fitted", "new"), [("€{}", "0.5 EUR"), ("€{}", "0.5"), ("{}", "$0.5"), ("{}", "50%")])
+def test_new_rows_that_mean_the_same_are_read(write, fitted, new):
+    fit = gradfit.fit(write(table(map(fitted.format, np.arange(N) / N))))
+    assert fit.predict(write(f"c,x\n{new},0\n")) == pytest.approx(fit.theta[0] + fit.theta[1] / 2)
+
+
+@pytest.mark.parametrize("form", PACKED)
+def test_the_excel_formula_unpacks_dates_that_the_sheet_holds_as_numbers(write, form):
+    fit = gradfit.fit(path := write(table(m.strftime(form) for m in MOMENTS)))
     sheet = {
         "INT": int,
         "MOD": operator.mod,
         "DATE": lambda *ymd: (datetime.date(*ymd) - datetime.date(1899, 12, 30)).days,
     }
-    value = eval(fit.equation("excel")[1:], sheet | {"A2": int(f"{MOMENTS[0]:%Y%m%d}"), "B2": X[0]})
+    value = eval(fit.equation("excel")[1:], sheet | {"A2": int(MOMENTS[0].strftime(form)), "B2": X[0]})
     assert value == pytest.approx(fit.predict(path)[0], abs=1e-9)

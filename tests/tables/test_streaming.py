@@ -98,7 +98,6 @@ def test_an_empty_first_file(write):
         ("\t", "{}", "2,5", 2.5),
         (",", "{}", '"1,234.5"', 1234.5),
         (",", "{}", "$7", 7),
-        (",", "{}", "50%", 0.5),
         (";", "0,{:03}e3", "1.234,5", 1234.5),
     ],
 )
@@ -183,3 +182,28 @@ def test_a_column_of_dates_that_is_empty_for_whole_pieces(pieces, write):
     fit = gradfit.fit(write("day,y\n" + ",1\n" * 900 + "1970-01-02,3\n1970-01-03,5\n"))
     np.testing.assert_allclose(fit.theta, [1, 2])
     assert np.isnan(fit.predict(write("day,y\n,1\n"))).all()
+
+
+@pytest.mark.parametrize("n_rows", [20, 200_000])
+def test_a_late_percentage_among_larger_numbers_is_refused(write, n_rows):
+    with pytest.raises(gradfit.GradfitError, match="not a percentage"):
+        gradfit.fit(write("x,y\n" + "0.5,1\n7,2\n" * n_rows + "5%,3\n"))
+    assert gradfit.fit(write("x,y\n" + "0.5,1\n0.25,0.5\n" * n_rows + "5%,0.1\n")).theta == pytest.approx(
+        [0, 2], abs=1e-9
+    )
+
+
+@pytest.mark.parametrize("n_rows", [10, 100_000])
+@pytest.mark.parametrize("header", ["shop,x,y", '"shop","x","y"', "\ufeffshop,x,y", ",x,y", "shop x y"])
+def test_files_joined_with_their_headers_are_one_table(write, header, n_rows):
+    rows = "".join(f"{'uv'[at % 2]},{at % 7},{at % 5}\n" for at in range(n_rows)).replace(
+        ",", " " if " " in header else ","
+    )
+    joined, clean = (gradfit.fit(write(f"{header}\n{rows}{between}{rows}")) for between in (header + "\n", ""))
+    assert (joined.n_rows, joined.rows_dropped, joined.terms) == (2 * n_rows, 0, clean.terms)
+    np.testing.assert_allclose(joined.theta, clean.theta, atol=1e-12)
+
+
+def test_patterns_that_overlap_give_each_file_once(write, tmp_path):
+    first, _ = write("x,y\n1,2\n2,3\n3,5\n"), write("x,y\n4,4\n5,7\n")
+    assert gradfit.fit([tmp_path / "*.csv", tmp_path, first]).n_rows == 5

@@ -156,15 +156,18 @@ def real_array(values: Any, name: str) -> Array:
     array = _as_array(values, name)
     if array.dtype.kind in "fiub":
         return array
-    if array.dtype.kind == "M":
-        days: Array = (array - np.datetime64(0, "D")) / np.timedelta64(1, "D")
-        return days
     if array.dtype.kind == "c":
         raise DataError(f"{name} holds complex numbers. Give its real and imaginary parts as columns.")
     try:
-        return array.astype(np.float64)
+        return in_days(array) if array.dtype.kind in "mM" else array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(f"{name} must hold numbers ({error}). For text columns, give a data frame or a file.") from None
+
+
+def in_days(times: Array) -> Array:
+    """Of durations, or of dates from 1970-01-01."""
+    days: Array = (times - np.datetime64(0, "D") if times.dtype.kind == "M" else times) / np.timedelta64(1, "D")
+    return days
 
 
 def _as_array(values: Any, name: str) -> Array:

@@ -117,6 +117,7 @@ class Block:
 
 
 WEIGHTLESS = "rows of weight zero"
+SIGN = "sign"  # (SIGN, column, sign) is in the tally for each currency or % among the cells
 
 
 def _rows_of(matrix: Array, rows: slice | Array) -> Array:

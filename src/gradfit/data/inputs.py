@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.data import arrays
+from gradfit.data import arrays, records
 from gradfit.data.block import Block
 from gradfit.data.schema import NumberedColumns, Schema
 from gradfit.data.source import Source
@@ -35,9 +35,15 @@ def _as_table(data: Any) -> Any:
     import polars as pl
 
     try:
-        return pl.DataFrame(data, strict=False)
+        return pl.DataFrame({name: _in_polars_units(values) for name, values in data.items()}, strict=False)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise DataError(f"The dictionary is not a table of equally long columns: {error}") from None
+
+
+def _in_polars_units(values: Any) -> Any:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "mM":
+        return values.astype(f"{values.dtype.kind}8[us]")
+    return values
 
 
 def open_source(
@@ -45,7 +51,9 @@ def open_source(
 ) -> Source:
     if isinstance(data, Source):
         return data
+    data = records.as_columns(data)
     if type(data) is not np.ndarray:
+        records.check_aligned(data, y=target, weights=weights)
         if is_dask(data):
             from gradfit.data.cluster import open_dask
 

@@ -10,7 +10,8 @@ from gradfit.maths.types import Array
 
 type Kind = Literal["number", "date", "category", "sparse"]
 
-PACKED_DATES = "yyyymmdd"  # the unit in the reading rule of dates like 20240305
+# The units in the reading rules of dates like 20240305, by their number of digits.
+PACKED_DATES = {width: "yyyymmddhhmmss"[:width] for width in range(6, 15, 2)}
 
 
 @dataclass(frozen=True, slots=True)

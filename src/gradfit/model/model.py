@@ -17,6 +17,7 @@ from gradfit.maths.terms import polynomial_terms
 from gradfit.maths.transfer import convert
 from gradfit.maths.types import Array
 from gradfit.model.inference import critical_value
+from gradfit.model.signs import check_signs
 from gradfit.model.uncertainty import Later, Uncertainty
 
 INTERVALS = ("confidence", "prediction")
@@ -49,6 +50,8 @@ class Model:
     def scores(self, block: Block) -> tuple[Array, bool]:
         """One row for each row of coefficients, in the target's units; and whether all are finite."""
         basis = self.basis
+        if block.tally:
+            check_signs(block.tally, self.schema, self.low, self.high)
         if self.is_classifier:
             return self._apply(self.coefficients, block)
         coefficients = self.coefficients / basis.scale[-1]

@@ -127,9 +127,18 @@ class Excel(Notation):
         cell = f"{letters}2"
         if factor.column.kind != "date":
             return cell
-        if self.schema.reading.get("rules", {}).get(factor.column.name, {}).get("unit") == PACKED_DATES:
-            cell = f"DATE(INT({cell} / 10000), MOD(INT({cell} / 100), 100), MOD({cell}, 100))"
+        unit = self.schema.reading.get("rules", {}).get(factor.column.name, {}).get("unit")
+        if unit in PACKED_DATES.values():
+            cell = self._unpacked(cell, len(unit))
         return f"({cell} - {self._SERIAL_OF_1970})"
+
+    @staticmethod
+    def _unpacked(cell: str, width: int) -> str:
+        """The serial number of a date like 20240305."""
+        year, *rest = (f"INT({cell} / {10**power})" if power else cell for power in range(width - 4, -1, -2))
+        month, *rest = (f"MOD({part}, 100)" for part in rest)
+        times = (f" + {part} / {per_day}" for part, per_day in zip(rest[1:], (24, 1440, 86_400), strict=False))
+        return f"DATE({year}, {month}, {rest[0] if rest else 1}){''.join(times)}"
 
     def indicator(self, factor: Factor) -> str:
         label = factor.label

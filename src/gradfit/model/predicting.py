@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.data import inputs
+from gradfit.data import inputs, records
 from gradfit.data.arrays import not_finite_error, one_column, real_array
 from gradfit.data.block import Block, Coded, check_weights
 from gradfit.data.schema import NumberedColumns, Schema
@@ -41,6 +41,8 @@ def apply(
 ) -> Any:
     """`finish` turns a block's scores into results, `width` to a row."""
     _check_reading(reading)
+    if type(data) is not np.ndarray or data.dtype.names:
+        data = records.as_new_columns(data, model.schema)
     if type(data) is not np.ndarray and inputs.is_dask(data):
         from gradfit.data.cluster import map_rows
 
@@ -82,8 +84,9 @@ def _with_gaps(results: Array, present: Array) -> Array:
 
 def score(model: Model, data: Any, target: Any, weights: Any, reading: dict[str, Any]) -> float:
     _check_reading(reading)
+    records.check_aligned(data, y=target, weights=weights)
     if target is None or isinstance(target, str):
-        actual, predicted = _table_pairs(model, data, target, reading)
+        actual, predicted = _table_pairs(model, records.as_columns(data), target, reading)
     else:
         predicted = np.asarray(predict(model, data, None, 0.95, reading))
         actual = one_column(target, "y") if model.is_classifier else real_array(one_column(target, "y"), "y")

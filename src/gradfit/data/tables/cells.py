@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gradfit.data.arrays import in_days
+from gradfit.data.block import SIGN
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import fold
 from gradfit.data.tables.plan import Field, Rule
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 TRUTHS = {"false": 0.0, "true": 1.0}
-CURRENCY = "currency"
 
 
 class BadCellError(DataError):
@@ -79,14 +80,14 @@ def _from_array(cells: Array, chunk: Chunk, field: Field) -> Array:
     if is_date != (field.rule.form == "date") and (present := cells == cells).any():
         raise _bad_cell(chunk, int(present.argmax()), field, str(cells[present.argmax()]))
     if is_date:
-        return (cells - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+        return in_days(cells)
     return cells.view(np.uint8) if cells.dtype.kind == "b" and field.kind != "category" else cells
 
 
 def _from_text(cells: Words | pl.Series, chunk: Chunk, field: Field, markers: Markers, tally: Counter[Any]) -> Array:
     import polars as pl
 
-    from gradfit.data.tables.numbers import currencies
+    from gradfit.data.tables.numbers import are_percentages, signs_in
 
     rule = field.rule
     if rule.form == "boolean":  # few values, each costly to read
@@ -97,8 +98,10 @@ def _from_text(cells: Words | pl.Series, chunk: Chunk, field: Field, markers: Ma
     if unread.any():
         strays = [cell for cell in text.filter(unread).unique() if not markers.hides_number(cell)]
         unread = text.is_in(strays).fill_null(False).to_numpy()
-    if rule.form == "number" and not rule.bare:
-        tally.update((CURRENCY, field.name, sign) for sign in currencies(text.filter(~np.isnan(numbers))))
+    if rule.form == "number" and (signs := signs_in(text.filter(~np.isnan(numbers)))):
+        tally.update((SIGN, field.name, sign) for sign in signs)
+        if "%" in signs and rule.unit != "%":
+            unread |= are_percentages(text)
     if isinstance(cells, Words):
         numbers, unread = np.append(numbers, np.nan)[cells.codes], np.append(unread, False)[cells.codes]
     if unread.any():
@@ -134,7 +137,9 @@ def _bad_cell(chunk: Chunk, row: int, field: Field, cell: str) -> BadCellError:
         others = {f"--decimal {mark}": Rule(decimal=mark, unit=rule.unit) for mark in ("point", "comma")}
     flags = [flag for flag, other in others.items() if not np.isnan(parse(pl.Series([cell]), other)[0])]
     error: BadCellError
-    if flags and rule.form != "boolean":
+    if flags and rule.form == "number" and rule.unit != "%" and cell.strip().endswith(("%", "％")):
+        error = OtherRuleError(f"{found}, where other cells are not percentages. Write all its cells the same way.")
+    elif flags and rule.form != "boolean":
         error = OtherRuleError(
             f"{found}, which is not {wanted} as this column is being read. Write all its cells the same way, "
             f"or pass {' or '.join(flags)}."

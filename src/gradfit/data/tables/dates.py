@@ -5,6 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
+from gradfit.data.schema import PACKED_DATES
 from gradfit.data.tables.numbers import LOOKALIKES
 from gradfit.maths.types import Array
 
@@ -40,6 +41,10 @@ _RESPELLINGS = (
     (r"\s+(?:(?:of|at) )?", " "),
     (r"^([0-9]+)_([0-9]+)_", "${1}-${2}-"),
     (r"(:[0-9]{2}),([0-9])", "${1}.${2}"),
+    (r"^((?:19|20)[0-9]{2})([0-9]{2})$", "${1}-${2}"),
+    (r"^((?:19|20)[0-9]{8})$", "${1}00"),
+    (r"^((?:19|20)[0-9]{10})$", "${1}00"),
+    (r"^((?:19|20)[0-9]{6})([0-9]{6})$", "${1}t${2}"),
     (r"^((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})($|[t ])", "${1}-${2}-${3}${4}"),
     (r"(-[0-9]{2}[t ])([0-9]{2})([0-9]{2})([0-9]{2})", "${1}${2}:${3}:${4}"),
     (r"^([0-9]{1,2})/?([a-z]{3})/?([0-9]+):?", "${1} ${2} ${3} "),  # SAS, Stata and web servers
@@ -151,11 +156,16 @@ def may_begin_date(word: str) -> bool:
 
 
 def are_packed(text: pl.Series, numbers: Array) -> Array:
-    """Which of these numbers, each written as that text, are also dates like 20240305."""
-    found: Array = (numbers > 1900_00_00) & (numbers < 2100_00_00)
-    if found.any():
-        digits, is_bare = numbers[found], text.filter(found.ravel()).str.contains(r"^\s*[0-9]{8}\s*$").to_numpy()
-        found[found.copy()] = is_bare & ~np.isnan(_days(digits // 10_000, digits // 100 % 100, digits % 100))
+    """Which of these numbers, each written as that text, are also dates like 202403, 20240305 or 202403051230."""
+    found = np.zeros(numbers.shape, bool)
+    for width in PACKED_DATES if (numbers > 1900_00).any() else ():
+        year = 10.0 ** (width - 4)
+        if (among := (numbers > 1900 * year) & (numbers < 2100 * year)).any():
+            is_bare = text.filter(among.ravel()).str.contains(r"^\s*[0-9]+\s*$").to_numpy()
+            padded = numbers[among] * 10.0 ** (14 - width)
+            second, minute, hour, day, month = (padded // 100**n % 100 for n in range(5))
+            days = _days(numbers[among] // year, month, day + (width == 6))
+            found[among] = is_bare & ~np.isnan(days) & (hour <= 24) & (minute < 60) & (second < 60)
     return found
 
 

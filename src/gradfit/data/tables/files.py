@@ -24,9 +24,11 @@ def names_files(data: Any) -> bool:
 
 
 def expand(given: Sequence[str | os.PathLike[str]]) -> list[str]:
-    """The files that paths, folders and patterns stand for, in order."""
-    paths = []
-    for name in [os.fspath(item) for item in given]:
+    """The files that paths, folders and patterns stand for, in order. Patterns add no file a second time."""
+    paths: list[str] = []
+    names = [os.fspath(item) for item in given]
+    taken = {os.path.realpath(os.path.expanduser(name)) for name in names if "\0" not in name and len(names) > 1}
+    for name in names:
         path = os.path.expanduser(name)
         if name == STDIN or (os.path.exists(path) and not os.path.isdir(path)):
             paths.append(path)
@@ -36,7 +38,9 @@ def expand(given: Sequence[str | os.PathLike[str]]) -> list[str]:
         found = sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True))) if name and "\0" not in name else []
         if not found:
             raise DataError(f"There is no file {'in ' * os.path.isdir(path)}{printable(name)}. {_remedy(path)}")
-        paths += found
+        for path, real in zip(found, map(os.path.realpath, found), strict=True):
+            paths += [path] * (real not in taken)
+            taken.add(real)
     return paths
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.data.block import MAX_LEVELS, Coded
+from gradfit.data.block import MAX_LEVELS, SIGN, Coded
 from gradfit.data.schema import Column
-from gradfit.data.tables.cells import CURRENCY, parse, stray_word
+from gradfit.data.tables.cells import parse, stray_word
 from gradfit.data.tables.convert import DROPPED, MISSING, SPELLING, Converted, too_many_levels
 from gradfit.data.tables.layout import is_value
 from gradfit.data.tables.names import fold
@@ -50,7 +50,7 @@ class Findings:
         """Refuse what would change the answer unnoticed. `choice` is the user's word on totals."""
         for label, totals in self.totals.items():
             totals.check(label, choice)
-        for name, signs in self.by_column(CURRENCY).items():
+        for name, signs in self.by_column(SIGN).items():
             if len(signs) > 1:
                 raise DataError(f"Column {name!r} mixes {listing(sorted(signs))}. Convert it to one currency.")
 

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gradfit.data.arrays import in_days
+from gradfit.data.records import is_pandas
 from gradfit.data.schema import made_up_name
 from gradfit.data.tables.table import Cells, Chunk, Hint, Piece, Table, Words
 from gradfit.errors import DataError
@@ -26,8 +28,7 @@ _COPIED_ROWS, _COPIED_CELLS = 12_000, 1 << 22
 
 
 def frame_table(data: Any) -> FrameTable:
-    pandas = sys.modules.get("pandas")  # which another thread may be halfway through loading
-    if any(isinstance(data, getattr(pandas, kind, ())) for kind in ("DataFrame", "Series")):
+    if is_pandas(data, "DataFrame", "Series"):
         return PandasTable(data.to_frame() if data.ndim == 1 else data)
     return PolarsTable(_as_polars(data))
 
@@ -232,7 +233,7 @@ def _from_array(values: Array, name: str) -> Cells:
     if kind in "iufbM":
         return values
     if kind == "m":
-        return values / np.timedelta64(1, "D")
+        return in_days(values)
     if kind not in "OUST":
         raise _unusable(name, f"values of type {values.dtype}")
     seen: dict[Any, int] = {}

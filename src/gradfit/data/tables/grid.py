@@ -7,6 +7,7 @@ import polars as pl
 
 from gradfit.data.tables.frames import polars_cells
 from gradfit.data.tables.layout import COMMENT, FOOTNOTE, Layout, Record
+from gradfit.data.tables.names import tidy
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.table import Cells, Chunk, Table
 from gradfit.data.tables.totals import MOST_CLOSING_ROWS, SummaryLabels
@@ -53,6 +54,8 @@ class GridChunk(Chunk):
 
 
 def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
+    if _repeated_headers(table, frame).any():
+        return False
     first = frame.get_column(str(table.layout.fields[0]))
     marks = f"{_REMARK}|{table.summaries.anywhere}" if table.summaries else _REMARK
     is_text = first.dtype == pl.String
@@ -61,6 +64,20 @@ def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
     if is_text and (first.str.contains(_REMARK).any() or _lone_remarks(table, frame, first).any()):
         return False
     return not (empty_rows(frame) | _in_margin(table, frame) | _summary_rows(table, frame)).any()
+
+
+def _repeated_headers(table: GridTable, frame: pl.DataFrame) -> Array:
+    """As joining files leaves them. The first cell may hold a file's byte order mark."""
+    fields = list(map(str, table.layout.fields))
+    if not table.named or frame.width < len(fields) or any(dtype != pl.String for dtype in frame.dtypes):
+        return np.zeros(frame.height, bool)
+    found: Array = (
+        (frame.get_column(fields[-1]).str.strip_chars() == table.names[-1]).fill_null(False).to_numpy(writable=True)
+    )
+    names = ["" if position in table.unnamed else name for position, name in enumerate(table.names)]
+    rows = frame[fields].filter(found).iter_rows()
+    found[found.copy()] = [[tidy(cell or "").strip('"') for cell in row] == names for row in rows]
+    return found
 
 
 def _summary_rows(table: GridTable, frame: pl.DataFrame) -> Array:
@@ -104,10 +121,10 @@ def _in_margin(table: GridTable, frame: pl.DataFrame) -> Array:
 
 
 def sifted(table: GridTable, frame: pl.DataFrame, lines: Array) -> GridChunk:
-    """A chunk of text cells without its comments, and with its empty rows and totals marked."""
+    """A chunk of text cells without its comments and repeated headers, and with its empty rows and totals marked."""
     first = frame.get_column(str(table.layout.fields[0])).fill_null("")
     comments = first.str.contains(_REMARK).to_numpy() & (first != "#").to_numpy()
-    comments |= _lone_remarks(table, frame, first) | _in_margin(table, frame)
+    comments |= _lone_remarks(table, frame, first) | _in_margin(table, frame) | _repeated_headers(table, frame)
     if comments.any():
         frame, lines = frame.filter(~comments), lines[~comments]
     chunk = GridChunk(table, frame, lambda row: int(lines[row]))

@@ -26,7 +26,7 @@ _is_dashes = re.compile(r"(:?[-=]{2,}[-=+:]*|:-:?|-:)?").fullmatch
 _VALUE = re.compile(r"\W*\d[\d\W年月日]*((e|t)[\d\W]*\dz?|[ap]m)?|true|false|[+-]?inf(inity)?", re.IGNORECASE)
 UNIT = re.compile(
     r"[(\[（].*[)\]）]|\W+|°\w|(?:[kcmµμndMG]?(?:m|g|l|L|s|W|Wh|V|A|N|Pa|J|Hz|mol)[23²³]?|h|hrs?|min|sec|t|K"
-    r"|in|ft|yds?|mi|lbs?|oz|mph|rpm|ppm|bar|psi|pcs|pct|deg|USD|EUR|GBP|CNY|JPY|yrs?|years?|days?|hours"
+    r"|in|(?:sq\.? ?)?ft|yds?|mi|lbs?|oz|mph|rpm|ppm|bar|psi|pcs|pct|deg|USD|EUR|GBP|CNY|JPY|yrs?|years?|days?|hours"
     r"|yards|percent|units?|count|万?元|米|[年天个岁吨])(?:/\w+)?"
 )
 

@@ -59,6 +59,20 @@ def check_notation(name: str, evidence: Evidence, is_named: bool) -> None:
         raise _unread(name, cell, "an amount", "12.5, in one unit")
 
 
+def check_not_months(name: str, evidence: Evidence) -> None:
+    """As numbers, 2024.12 and 2025.01 would lie 89 months apart; and 2024.1 may be January or October."""
+    if not evidence.is_text or not all(1800 < number < 2100 for number in evidence.numbers):
+        return
+    cells = {round(float(number), 6) for number in evidence.numbers}
+    fractions = {f"{cell:.6f}".partition(".")[2].rstrip("0") for cell in cells}
+    is_months = all(part and len(part) < 3 and int(part) <= 12 for part in fractions)
+    if is_months and len(cells) > 5 and len(set(map(int, cells))) > 1 and max(map(len, fractions)) == 2:
+        raise DataError(
+            f"Column {name!r} has cells like {min(cells)}, which could be months or numbers. Write months like "
+            "2024-03, or pass --decimal point if these are numbers."
+        )
+
+
 def _usual(words: Collection[str], matches: Callable[[str], object]) -> str:
     """One of the words that match, if most do."""
     found = list(filter(matches, words))

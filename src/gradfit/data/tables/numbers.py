@@ -16,7 +16,9 @@ _CURRENCY_NAME = (
 )
 _CURRENCY = rf"(?:[A-Z]{{0,3}}\p{{Sc}}|{_CURRENCY_NAME})"
 _USUAL_CURRENCY = rf"(?:[$€£¥￥₹]|{_CURRENCY_NAME})"
-_SAME_CURRENCY = dict.fromkeys(("￥", "元", "円", "人民币", "RMB"), "¥") | {"US$": "$", "Rs": "₹"}
+_SAME_CURRENCY = dict.fromkeys(("￥", "元", "円", "人民币", "RMB", "CNY"), "¥") | {
+    "US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "Rs": "₹", "INR": "₹", "％": "%"
+}  # fmt: skip
 _is_multiple = re.compile(r"[kKMB]|[bm]n|(?i:thousand|[mb]illion).*|[百千万萬亿億].*").fullmatch
 # Copied from a web page or a dialogue box, a cell may have these round it or inside it.
 _INVISIBLE = dict.fromkeys("\u200b\u200e\u200f\u202a\u202c\u2060\ufeff", "")
@@ -123,9 +125,10 @@ def may_begin_number(word: str) -> bool:
     return re.fullmatch(_CURRENCY_NAME, word) is not None
 
 
-def currencies(text: pl.Series) -> set[str]:
+def signs_in(text: pl.Series) -> set[str]:
+    """The currencies, and the sign of a percentage."""
     dresses = set(text.str.join("\n").item().encode().translate(None, b"0123456789.,+-() ").split(b"\n"))
-    found = pl.Series([dress.decode() for dress in dresses]).str.extract(f"({_CURRENCY})").drop_nulls()
+    found = pl.Series([dress.decode() for dress in dresses]).str.extract(f"({_CURRENCY}|[%％])").drop_nulls()
     return {_SAME_CURRENCY.get(sign, sign) for sign in found}
 
 

@@ -54,7 +54,8 @@ def open_table(
 ) -> Source:
     """Files or a frame as a source. With `strict`, every column is used and a missing cell is an error."""
     if isinstance(features, Iterable) and not isinstance(features, str):
-        features = list(features)
+        # A set's own order changes from one process to the next.
+        features = sorted(features, key=str) if isinstance(features, set | frozenset) else list(features)
     tables = open_tables(data, reading, expected_names(target, features, weights))
     target, weights = _as_column(tables[0], target, "y"), _as_column(tables[0], weights, "weights")
     return TableSource(tables, Request(target, features, weights, loss, reading, strict, earlier))

@@ -10,7 +10,7 @@ from gradfit.data.block import MAX_LEVELS
 from gradfit.data.schema import Kind, Schema
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import Finder, fold
-from gradfit.data.tables.notations import check_notation
+from gradfit.data.tables.notations import check_not_months, check_notation
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Field, Form, Plan, Rule
 from gradfit.data.tables.rules import DoubtError, form_of, is_free_text, marks_shown, rule_for
@@ -155,6 +155,8 @@ class Planner:
                 if position not in special and position not in counters:
                     is_named = request.target is not None if position == self._target else not chooses
                     check_notation(table.names[position], survey.evidence[position], is_named)
+                    if not request.reading.decimal and survey.evidence[position].counts["point"]:
+                        check_not_months(table.names[position], survey.evidence[position])
         if chooses:
             self._check_upright()
             self._leave_out(counters)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from gradfit.data.block import MAX_LEVELS
 from gradfit.data.schema import PACKED_DATES
-from gradfit.data.tables.layout import UNIT
+from gradfit.data.tables.layout import UNIT, commonest
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Form, Rule
 from gradfit.data.tables.survey import Evidence
@@ -25,7 +25,7 @@ def form_of(evidence: Evidence) -> Form:
     present = counts["present"]
     if counts["boolean"] == present > 0:
         return "boolean"
-    # Of other eight-digit numbers, one in thirty at most is a date by chance.
+    # Of other numbers that begin with a year, one in eight at most is a date by chance.
     if 2 * counts["date"] >= present > 0 or counts["packed"] + counts["date"] > 0.98 * present:
         return "date"
     if 2 * counts["number"] >= present or len(evidence.numbers) > len(evidence.words):
@@ -87,16 +87,17 @@ def rule_for(
     if form != "number":
         return Rule(form)
     decimal = reading.decimal or _decimal(name, evidence, marks, semicolons, saved.decimal)
-    bare = not evidence.counts["dressed"] and not evidence.words and saved.unit != "%"
-    return Rule(form, decimal, unit=saved.unit, bare=bare)
+    unit = saved.unit or "%" * bool(evidence.counts["percent"])
+    return Rule(form, decimal, unit=unit, bare=not evidence.counts["dressed"] and not evidence.words and unit != "%")
 
 
 def _unit_to_keep(evidence: Evidence, form: Form) -> str:
     """What a model must remember of how its column was written."""
     counts = evidence.counts
     if form == "date":
-        return PACKED_DATES if counts["packed"] > counts["date"] else ""
-    return _unit(evidence) or ("%" if counts["percent"] else "")
+        is_packed = counts["packed"] > counts["date"]
+        return PACKED_DATES.get(commonest(len(f"{n:.0f}") for n in evidence.numbers), "") if is_packed else ""
+    return _unit(evidence)
 
 
 def _decimal(name: str, evidence: Evidence, marks: set[str], semicolons: bool, saved: str) -> str:

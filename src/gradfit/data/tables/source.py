@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from gradfit.data.arrays import ArraySource
-from gradfit.data.block import WEIGHTLESS, Block, join
+from gradfit.data.block import SIGN, WEIGHTLESS, Block, join
 from gradfit.data.progress import announce
 from gradfit.data.schema import PACKED_DATES, Description
 from gradfit.data.source import Levels, Source, merge_all
@@ -157,12 +157,14 @@ class TableSource(Source):
         schema = super().describe(tally, levels, classes).schema
         findings, plan = self._findings or Findings(0, tally, []), self.plan
         notes = [note for table in self.tables for note in table.notes][:8] + self._planner.notes + findings.notes()
-        units = {f.name: f.rule.unit for f in plan.fields if f.rule.unit not in ("", "%", PACKED_DATES)}
+        units = {f.name: f.rule.unit for f in plan.fields if f.rule.unit not in ("", "%", *PACKED_DATES.values())}
         notes += [f"Read {name!r} as numbers in {unit!r}." for name, unit in units.items()]
         if dates := [repr(f.name) for f in plan.fields if f.kind == "date"]:
             notes.append(f"Read {listing(dates)} as dates, in days from 1970-01-01.")
         if weightless := findings.tally[WEIGHTLESS]:
             notes.append(f"Left out {weightless:,} {'row' if weightless == 1 else 'rows'} of weight zero.")
+        if currencies := {name: min(signs) for name, signs in findings.by_column(SIGN).items() if "%" not in signs}:
+            schema = replace(schema, reading=schema.reading | {"currencies": currencies})
         if levels or classes:
             assert plan.target is not None
             fields = [*plan.features, plan.target]

@@ -1,0 +1,49 @@
+"""Named values in plain Python and pandas containers, which must be matched by name and not by place."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gradfit.data.schema import Schema
+from gradfit.data.tables.names import fold
+from gradfit.errors import DataError
+
+
+def as_columns(data: Any) -> Any:
+    """A list of dictionaries, or a structured array, as a dictionary of columns. Anything else is left as it is."""
+    if isinstance(data, np.ndarray):
+        return {name: data[name] for name in data.dtype.names} if data.dtype.names else data
+    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+        if not all(isinstance(row, Mapping) for row in data):
+            raise DataError("Only some of the rows are dictionaries. Give them all in one form.")
+        return {name: [row.get(name) for row in data] for name in dict.fromkeys(key for row in data for key in row)}
+    return data
+
+
+def as_new_columns(data: Any, schema: Schema) -> Any:
+    """The same for a model's new rows, where a pandas Series may be one row, as `iloc[0]` and `mean()` give it."""
+    has_names = schema.named and is_pandas(data, "Series") and data.index.inferred_type == "string"
+    if has_names and (len(schema.features) > 1 or fold(schema.features[0].name) in map(fold, data.index)):
+        return data.to_frame().T
+    return as_columns(data)
+
+
+def check_aligned(data: Any, **beside: Any) -> None:
+    """pandas pairs rows by their labels, and NumPy by their places."""
+    if not is_pandas(data, "DataFrame", "Series"):
+        return
+    for name, values in beside.items():
+        if not is_pandas(values, "DataFrame", "Series") or len(values) != len(data) or values.index.equals(data.index):
+            continue
+        if values.index.isin(data.index).all() and data.index.isin(values.index).all():
+            raise DataError(
+                f"X and {name} have the same index in different orders. Pass {name}.loc[X.index] to pair the rows by "
+                f"label, or {name}.to_numpy() to pair them as they stand."
+            )
+
+
+def is_pandas(data: Any, *kinds: str) -> bool:
+    pandas = sys.modules.get("pandas")  # which another thread may be halfway through loading
+    return any(isinstance(data, getattr(pandas, kind, ())) for kind in kinds)

@@ -1,0 +1,80 @@
+"""Whatever holds the rows, names are matched as names, and units stay what they were."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+import gradfit
+from gradfit.errors import DataError
+
+RANDOM = np.random.default_rng(0)
+FRAME = pd.DataFrame(RANDOM.normal(size=(30, 3)), columns=["a", "b", "y"])
+X, Y = FRAME[["a", "b"]], FRAME["y"]
+PEER = LinearRegression().fit(X, Y)
+
+
+@pytest.mark.parametrize("features", [["a", "b"], ["b", "a"], ["b"]])
+def test_a_series_of_names_is_one_row(features):
+    fit, peer = gradfit.fit(FRAME, "y", features=features), LinearRegression().fit(FRAME[features], Y)
+    assert fit.predict(X.iloc[3]) == pytest.approx(peer.predict(FRAME[features][3:4]))
+    assert fit.predict(FRAME.mean()) == pytest.approx([Y.mean()])
+
+
+def test_a_row_may_hold_text_or_a_gap():
+    frame = FRAME.assign(shop=list("uvw") * 10)
+    fit = gradfit.fit(frame, "y")
+    assert fit.predict(frame.iloc[4]) == pytest.approx(fit.predict(frame)[4:5])
+    assert np.isnan(fit.predict(frame.assign(a=np.nan).iloc[4])).all()
+
+
+def test_a_series_with_named_rows_is_still_a_column():
+    fit = gradfit.fit(FRAME, "y", features=["a"])
+    assert fit.predict(pd.Series({"France": 1.0, "Peru": 2.0})) == pytest.approx(
+        fit.theta[0] + fit.theta[1] * np.r_[1, 2]
+    )
+
+
+@pytest.mark.parametrize("form", [lambda frame: frame.to_dict("records"), lambda frame: frame.to_records(index=False)])
+def test_records_are_a_table(form):
+    fit = gradfit.fit(form(FRAME), "y")
+    assert fit.terms == ["intercept", "a", "b"]
+    assert fit.predict(form(FRAME[["b", "a"]])) == pytest.approx(PEER.predict(X))
+    assert fit.score(form(FRAME)) == pytest.approx(PEER.score(X, Y))
+
+
+def test_a_key_that_a_record_lacks_is_a_missing_cell():
+    assert gradfit.fit([{"y": 1.0, "a": 1.0}, *FRAME.to_dict("records")], "y").missing_by_column == {"b": 1}
+
+
+def test_an_index_in_another_order_is_refused():
+    fit = gradfit.fit(X, Y)
+    for call in (gradfit.fit, fit.score):
+        with pytest.raises(DataError, match="X and y have the same index in different orders"):
+            call(X, Y.sort_values())
+    with pytest.raises(DataError, match="X and weights"):
+        gradfit.fit(X["a"], Y, weights=Y.abs().sort_values())
+    assert gradfit.fit(X, Y.set_axis(range(100, 130))).theta[1:] == pytest.approx(PEER.coef_)
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+def test_an_estimator_fitted_on_an_array_takes_a_frame_by_position():
+    frame = X.set_axis(["x2", "x1"], axis=1)
+    assert gradfit.GDRegressor().fit(frame.to_numpy(), Y).predict(frame) == pytest.approx(PEER.predict(X))
+
+
+@pytest.mark.parametrize("form", [lambda times: times, lambda times: {"t": times}])
+def test_durations_are_days_in_any_unit(form):
+    fit = gradfit.fit(form(np.arange(5).astype("m8[h]")), np.arange(5))
+    assert fit.theta == pytest.approx([0, 24])
+    assert fit.predict(form(np.array([90], "m8[m]"))) == pytest.approx([1.5])
+
+
+def test_a_missing_duration_is_no_number():
+    with pytest.raises(DataError, match="NaN in row 2"):
+        gradfit.fit(np.array([1, 2, "NaT"], "m8[h]"), [1, 2, 3])
+
+
+def test_a_set_of_features_has_one_order():
+    frame = pd.DataFrame(RANDOM.normal(size=(30, 9)), columns=list("abcdefghy"))
+    assert gradfit.fit(frame, "y", features=set("abcdefgh")).terms[1:] == list("abcdefgh")
