@@ -132,3 +132,12 @@ def test_an_ordinary_ridge_settles_twin_columns_in_large_units():
     slopes = np.linalg.solve(centred.T @ centred + np.diag([0.1, 0.5, 0.5]), y @ centred)
     assert fit.status == "converged"
     np.testing.assert_allclose(fit.theta[1:], [slopes[0] / 5, *slopes[1:], 2 * slopes[0] / 5], rtol=1e-10)
+
+
+@pytest.mark.parametrize("degree", [4, 6, 10])
+def test_ridge_on_raw_powers_that_float64_cannot_tell_apart_does_not_blow_up(degree):
+    x = np.linspace(2000, 2001, 60)
+    y = np.sin(5 * (x - 2000))
+    with pytest.warns(gradfit.ConvergenceWarning):
+        fit = gradfit.fit(x, y, degree=degree, l2=1e-3, scale=False)
+    assert ((y - fit.predict(x)) ** 2).sum() < np.polyfit(x, y, 1, full=True)[1][0]

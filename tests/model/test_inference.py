@@ -104,6 +104,20 @@ def test_cross_validated_scores_match_refitting(l2):
         assert score.validation == pytest.approx(np.mean(errors), rel=1e-8)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_far_outlier_does_not_make_high_degrees_look_good(seed):
+    rng = np.random.default_rng(seed)
+    x = np.append(rng.normal(size=199), 1000.0)
+    y = (x / 30) ** 2 + x / 30 + 0.1 * rng.normal(size=200)
+    folds = _Folds(_key(0), None).of(array_block(x))
+    fit = gradfit.fit(x, y, degree="auto")
+    apart = folds == folds[-1]
+    for score in fit.degree_scores[2:6]:
+        curve = np.polynomial.Polynomial.fit(x[~apart], y[~apart], score.degree)
+        assert score.validation == pytest.approx(np.mean((curve(x[apart]) - y[apart]) ** 2) / 5, rel=0.01)
+    assert fit.degree <= 2
+
+
 def test_auto_degree_finds_a_circular_boundary():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 2))

@@ -110,7 +110,8 @@ class MatrixCurvature:
         if self.is_resolved:
             return -self.inverse_root.dot(slope.dot(self.inverse_root))  # type: ignore[no-any-return]
         curvatures, directions = self.eigen
-        along, floor = slope @ directions, max(_FLAT / 100 * curvatures[-1], 1e-20)
+        # A negative curvature shows how far rounding has moved the others too.
+        along, floor = slope @ directions, max(_FLAT / 100 * curvatures[-1], -2 * curvatures[0], 1e-20)
         along[(curvatures < 100 * floor) & (abs(along) < self.negligible)] = 0.0
         return -directions @ (along / np.maximum(curvatures, floor))  # type: ignore[no-any-return]
 

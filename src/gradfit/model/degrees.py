@@ -19,9 +19,10 @@ from gradfit.descent.question import Question
 from gradfit.descent.settings import Options
 from gradfit.descent.survey import Survey, Surveyor
 from gradfit.errors import DataError
+from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums
 from gradfit.maths.terms import MAX_TERMS, count_terms
-from gradfit.maths.types import Array
+from gradfit.maths.types import EPSILON, Array
 from gradfit.model.outcome import DegreeScore
 from gradfit.model.terms import kept_terms
 
@@ -129,19 +130,41 @@ def _squared_errors(source: Source, folds: _Folds, options: Options, degrees: ra
     surveys = list(source.reduce(folds.measure, folds.merge).values())
     whole = reduce(folds.surveyor.merge, surveys)
     basis = whole.sums.basis
-    held_out = [survey.sums.on(basis) for survey in surveys]
-    training = [reduce(Sums.plus, [s for s in held_out if s is not out] or [out]) for out in held_out]
+    splits = list(_split_sums([survey.sums for survey in surveys], basis))
     kept = kept_terms(source.schema, basis, options.fit_intercept)
     # Errors under the sums' own rounding are all alike, so that exact data gets its true degree.
     floor = 1e-13 * whole.sums.squares[-1] / whole.sums.weight
     for count in basis.terms.counts[degrees[0] :]:
         terms, errors = kept[(kept < count) | (kept >= basis.n_polynomial)], []
-        for train, test in zip(training, held_out, strict=True):
+        for train, test in splits:
             problem = Problem(replace(whole, sums=train), terms, options, None)
             residual = np.append(find_optimum(problem).coefficients.rounded()[0], -1.0)
             tested = test if problem.sums is train else test.on(problem.sums.basis)
-            errors.append([residual @ s.gram @ residual / s.weight for s in (problem.sums, tested)])
+            errors.append([_mean_square(residual, sums) for sums in (problem.sums, tested)])
         yield np.maximum(errors, floor) / basis.scale[-1] ** 2
+
+
+def _split_sums(parts: list[Sums], basis: Basis) -> Iterator[tuple[Sums, Sums]]:
+    """For each fold, the sums to fit and the sums to score."""
+    shared = [part.on(basis) for part in parts]
+    for fold in range(len(parts)):
+        rest = [other for other in range(len(parts)) if other != fold] or [fold]
+        train = reduce(Sums.plus, (shared[other] for other in rest))
+        half = (train.high - train.low)[:-1] / 2
+        # A far outlier leaves the other rows a sliver of the range, where the powers have lost their digits.
+        narrow = np.flatnonzero((half > 1e-300) & (half * basis.scale[:-1] < 0.5) & basis.chebyshev)
+        if not len(narrow):
+            yield train, shared[fold]
+            continue
+        own = replace(basis, center=basis.center.copy(), scale=basis.scale.copy())
+        own.center[narrow], own.scale[narrow] = train.low[narrow] + half[narrow], 1 / half[narrow]
+        yield reduce(Sums.plus, (parts[other].on(own) for other in rest)), parts[fold].on(own)
+
+
+def _mean_square(residual: Array, sums: Sums) -> float:
+    """Never less than its own rounding, which large coefficients magnify."""
+    rounding = EPSILON * abs(residual).dot(np.sqrt(abs(sums.squares))) ** 2
+    return float(max(residual @ sums.gram @ residual, rounding) / sums.weight)
 
 
 def _log_losses(source: Source, folds: _Folds, options: Options, stride: int) -> Iterator[Array]:
