@@ -10,6 +10,7 @@ from oracles import classes, quiet_fit
 from sklearn.datasets import load_iris, make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.preprocessing import PolynomialFeatures
 
 import gradfit
 from gradfit.descent.settings import OPTIMIZERS
@@ -283,3 +284,17 @@ def test_an_optimum_that_is_only_far_away_is_not_leapt_over(weight):
     weights = np.array([30, 20, 5, weight])
     fit = gradfit.fit([0, 0, 1, 1], [0, 1, 0, 1], weights=weights, loss="logistic")
     np.testing.assert_allclose(fit.theta.cumsum(), np.log(weights[1::2] / weights[::2]), rtol=1e-7)
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_powers_of_a_skewed_column_on_a_long_table(monkeypatch, has_room):
+    if not has_room:
+        monkeypatch.setattr("gradfit.descent.reader._MOST_KEPT_CELLS", 1 << 16)
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(40_000, 2))
+    labels = 0.3 * (X[:, 0] - X[:, 1]) + rng.logistic(size=len(X)) > 0
+    fit = gradfit.fit(X, labels, degree=4)
+    whitened = np.linalg.qr(PolynomialFeatures(4).fit_transform(X))[0] * 200
+    peer = LogisticRegression(alpha=0, fit_intercept=False, solver="newton-cholesky", tol=1e-12).fit(whitened, labels)
+    assert fit.status == "converged"
+    np.testing.assert_allclose(fit.predict_proba(X), peer.predict_proba(whitened), atol=1e-7)

@@ -134,7 +134,10 @@ def backtrack(objective: Objective, theta: Array, cost: float, step: Array, prom
     slack = 1e-11 * abs(cost) if -promise < 1e-11 * abs(cost) else 0.0
     for attempt in range(30):
         trial: Array = theta + share * step
-        if objective(trial)[0] <= cost + 1e-4 * share * promise + slack:
+        most = cost + 1e-4 * share * promise + slack
+        # After one failure more are likely, and no trial that fails should pay for a matrix.
+        fails = attempt and isinstance(objective, RowCost) and objective.is_dear and objective.glance(trial) > most
+        if not fails and objective(trial)[0] <= most:
             return trial
         share *= 0.5 if attempt < 3 else 0.1
     return None

@@ -18,6 +18,7 @@ from gradfit.maths.penalty import Penalty, least_subgradient
 from gradfit.maths.types import Array, dot, norm
 
 SHARED_CURVATURE = 0.05  # about that of a class's own coefficient
+_FEW_COEFFICIENTS = 16
 _USUAL_BEND = 0.15  # of a row's logistic loss
 _FIRM = 1e-4  # an l2 this strong brings steps back into the rows' span by itself
 
@@ -82,6 +83,21 @@ class RowCost:
             self._evaluate(theta)
         return self._cost, self._gradient
 
+    def glance(self, theta: Array) -> float:
+        """The cost alone, with no curvature measured and nothing remembered."""
+        question = Question(self.coordinates, self.classes, theta.reshape(self.n_free, -1), row_by_row=self.row_by_row)
+        loss = self.reader.ask(question, False).cost / self.reader.weight
+        return loss if self.penalty is None else loss + self.penalty.value(theta)
+
+    @property
+    def is_dear(self) -> bool:
+        """Whether a call costs several glances."""
+        return self._measures_matrix and self.coordinates.size * self.n_free > _FEW_COEFFICIENTS
+
+    @property
+    def _measures_matrix(self) -> bool:
+        return self.with_hessian and not self.products_left > 0 and not self.few_rows
+
     def curvature(self) -> Curvature:
         """At the last theta that had its Hessian measured."""
         assert self.known_curvature is not None
@@ -91,7 +107,7 @@ class RowCost:
         by_products = self.products_left > 0
         question = Question(
             self.coordinates, self.classes, theta.reshape(self.n_free, -1),
-            self.with_hessian and not by_products and not self.few_rows, None, self.row_by_row, self.in_single,
+            self._measures_matrix, None, self.row_by_row, self.in_single,
         )  # fmt: skip
         totals, weight = self.reader.ask(question, by_products), self.reader.weight
         self.theta, self.loss, self.wrong = theta, totals.cost / weight, totals.wrong / weight

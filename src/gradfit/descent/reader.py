@@ -1,5 +1,6 @@
 """Puts one descent's questions to the rows, and keeps what makes the next answer quicker."""
 
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial, reduce
 from operator import add
 from typing import Any
@@ -12,9 +13,12 @@ from gradfit.descent import passes
 from gradfit.descent.problem import Problem
 from gradfit.descent.question import Question, Totals
 from gradfit.descent.threads import in_parallel, quiet_blas
-from gradfit.descent.walked import Copied, Uncopied
+from gradfit.descent.walked import Copied, Uncopied, Walked
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.types import Array
+
+_MOST_KEPT_CELLS, _RUN_CELLS = 1 << 23, 1 << 18
+_MOST_TASKS = 8
 
 
 class Reader:
@@ -27,19 +31,18 @@ class Reader:
         n_rows, self.weight = (sums.n_rows, sums.weight) if rows is None else rows.reduce(_size, add)
         self.is_small = passes.is_small(n_rows * coordinates.basis.size, problem.n_free)
         self._is_one_block = problem.is_one_block or rows is not None
+        self._may_keep = n_rows * coordinates.basis.size <= _MOST_KEPT_CELLS
         self._n_free = problem.n_free
         self._layouts: dict[Any, Any] = {}
 
     def ask(self, question: Question, by_products: bool) -> Totals:
         """A descent `by_products` has many columns, and many questions to come, of which none is for a matrix."""
-        if by_products and len(parts := self._uncopied) == 1:
-            return parts[0].totals(question)
-        if by_products and parts:
-            with quiet_blas:
-                each: list[Totals] = in_parallel(lambda part: part.totals(question), parts)
-            return reduce(add, each)
+        if by_products and self._uncopied:
+            return _totals([[part] for part in self._uncopied], question)
         if self.is_small:
             return self.copied.totals(question)
+        if question.row_by_row and self._is_one_block:
+            return _totals(self._kept_copies if self._may_keep else self._copies(), question)
         if self._is_one_block:
             return passes.totals(question, self._block, self._layouts)
         totals: Totals = self.rows.reduce(partial(passes.totals, question), add)
@@ -48,6 +51,21 @@ class Reader:
     @cached_property
     def copied(self) -> Copied:
         return Copied(self._block, self.coordinates, self.classes)
+
+    def _copies(self) -> list[Iterable[Copied]]:
+        """For each task its runs of rows, copied as it comes to them. Each task holds a curvature of its own."""
+        block, size = self._block, self.coordinates.basis.size
+        step = max(_RUN_CELLS // size, 1024)
+        runs = [block[at : at + step] for at in range(0, block.n_rows, step)]
+        n_tasks = min(len(runs), _MOST_TASKS, _MOST_KEPT_CELLS // (size * self._n_free) ** 2 + 1)
+        copy = partial(Copied, coordinates=self.coordinates, classes=self.classes)
+        return [map(copy, runs[task::n_tasks]) for task in range(n_tasks)]
+
+    @cached_property
+    def _kept_copies(self) -> list[Iterable[Copied]]:
+        """Rotating each row costs more than all else in a pass, so it is done once if there is room."""
+        with quiet_blas:
+            return in_parallel(list, self._copies())
 
     @cached_property
     def _block(self) -> Block:
@@ -59,6 +77,16 @@ class Reader:
             return []
         parts = Uncopied.parts_of(self._block, self.coordinates.basis, self._n_free)
         return [Uncopied(part, self.coordinates, self.classes) for part in parts]
+
+
+def _totals(tasks: Sequence[Iterable[Walked]], question: Question) -> Totals:
+    def summed(parts: Iterable[Walked]) -> Totals:
+        return reduce(add, (part.totals(question) for part in parts))
+
+    if len(tasks) == 1:
+        return summed(tasks[0])
+    with quiet_blas:
+        return reduce(add, in_parallel(summed, tasks))
 
 
 def _size(block: Block) -> Array:
