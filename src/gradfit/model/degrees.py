@@ -28,9 +28,9 @@ from gradfit.model.terms import kept_terms
 
 N_FOLDS = 5
 TOP_DEGREE = 10
-# Every degree of up to so many terms is tried. Dearer ones are given up after two with no gain, since an odd or an even
-# curve gains only at every other degree.
-_FEW_TERMS, _PATIENCE = 130, 2
+# Every degree of up to so many terms, beside up to so many levels, is tried. Dearer ones are given up after two with no
+# gain, since an odd or an even curve gains only at every other degree.
+_FEW_TERMS, _FEW_LEVELS, _PATIENCE = 130, 500, 2
 # Logistic loss has no sums to share between degrees, so its folds come from this many rows at most.
 _MOST_LOGISTIC_ROWS = 50_000
 # A separated fit is infinitely sure of itself, so a fold of that kind is scored under this penalty, over its rows.
@@ -51,26 +51,27 @@ def choose_degree(source: Source, options: Options) -> tuple[int, tuple[DegreeSc
         return 1, (), ("Only degree 1 fits these rows and columns within the limit on terms.",)
     folds = _Folds(_key(options.random_state), linear)
     plain = Options(scale=options.scale, l1=options.l1, l2=options.l2, fit_intercept=options.fit_intercept)
+    n_cheap = sum(count <= _FEW_TERMS for count in counts) * (sum(map(len, survey.sums.basis.levels)) <= _FEW_LEVELS)
     if survey.classes:
         losses = _log_losses(source, folds, plain, stride)
-        scores, is_given_up = _search(lambda _: losses, counts)
+        scores, is_given_up = _search(lambda _: losses, n_cheap, len(counts))
     else:
-        scores, is_given_up = _search(partial(_squared_errors, source, folds, plain), counts)
+        scores, is_given_up = _search(partial(_squared_errors, source, folds, plain), n_cheap, len(counts))
     notes = [f"Degrees above {len(scores)} were not tried, as the last ones gained nothing."] * is_given_up
     notes += [f"The degree was chosen on one row in {stride}."] * (stride > 1)
     return _simplest_good(scores), tuple(scores), tuple(notes)
 
 
-def _search(errors: Callable[[range], Iterator[Array]], counts: list[int]) -> tuple[list[DegreeScore], bool]:
+def _search(errors: Callable[[range], Iterator[Array]], n_cheap: int, top: int) -> tuple[list[DegreeScore], bool]:
     """The scores from degree 1 up, and whether higher degrees were given up for lack of gain."""
     scores: list[DegreeScore] = []
-    reach = max(sum(count <= _FEW_TERMS for count in counts), 1 + _PATIENCE)
-    while degrees := range(len(scores) + 1, min(reach, len(counts)) + 1):
+    reach = max(n_cheap, 1 + _PATIENCE)
+    while degrees := range(len(scores) + 1, min(reach, top) + 1):
         scores += map(_score, degrees, errors(degrees), strict=False)
         if len(scores) < degrees[-1]:  # no higher degree can be better
             return scores, False
         reach = _simplest_good(scores) + _PATIENCE
-    return scores, len(scores) < len(counts)
+    return scores, len(scores) < top
 
 
 def _simplest_good(scores: list[DegreeScore]) -> int:
