@@ -1,5 +1,7 @@
 """Whatever holds the rows, names are matched as names, and units stay what they were."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,7 +54,7 @@ def test_an_index_in_another_order_is_refused():
     for call in (gradfit.fit, fit.score):
         with pytest.raises(DataError, match="X and y have the same index in different orders"):
             call(X, Y.sort_values())
-    with pytest.raises(DataError, match="X and weights"):
+    with pytest.raises(DataError, match="and weights have"):
         gradfit.fit(X["a"], Y, weights=Y.abs().sort_values())
     assert gradfit.fit(X, Y.set_axis(range(100, 130))).theta[1:] == pytest.approx(PEER.coef_)
 
@@ -78,3 +80,36 @@ def test_a_missing_duration_is_no_number():
 def test_a_set_of_features_has_one_order():
     frame = pd.DataFrame(RANDOM.normal(size=(30, 9)), columns=list("abcdefghy"))
     assert gradfit.fit(frame, "y", features=set("abcdefgh")).terms[1:] == list("abcdefgh")
+
+
+def test_series_in_a_dictionary_are_held_to_one_order_too():
+    with pytest.raises(DataError, match="a and y have the same index"):
+        gradfit.fit({"a": X["a"], "y": Y.sort_values()})
+
+
+@pytest.mark.parametrize("container", [list, partial(np.array, dtype=object)])
+@pytest.mark.parametrize("first", [1, np.int64(1), np.float32(1), np.uint8(1)])
+def test_the_first_cell_does_not_round_the_others(first, container):
+    column = container([first] * 300 + [np.float64(2.1), 300.7])
+    assert gradfit.fit({"x": column, "y": [1] * 300 + [2.1, 300.7]}).theta == pytest.approx([0, 1], abs=1e-12)
+
+
+def test_score_spells_labels_as_the_fit_did():
+    labels = np.where(Y > 0, RANDOM.choice(["Yes", "yes ", "YES"], 30), RANDOM.choice(["No", "no"], 30))
+    fit = gradfit.fit(X.assign(y=labels))
+    hits = (fit.predict_proba(X)[:, 1] > 0.5) == (Y > 0)
+    assert fit.score(X, labels) == pytest.approx(hits.mean())
+    assert fit.score(X, [None, pd.NA, np.nan, *labels[3:]]) == pytest.approx(hits[3:].mean())
+    assert fit.score(X, ["maybe", *labels[1:]]) == pytest.approx(hits[1:].sum() / 30)
+    with pytest.raises(DataError, match="none of the model's classes"):
+        fit.score(X, Y > 0)
+
+
+def test_score_drops_the_weights_of_incomplete_rows():
+    weights, gappy = np.arange(1.0, 31), FRAME.assign(a=FRAME["a"].where(FRAME.index > 0))
+    assert gradfit.fit(FRAME).score(gappy, weights=weights) == pytest.approx(PEER.score(X[1:], Y[1:], weights[1:]))
+
+
+def test_a_level_in_percent_is_refused():
+    with pytest.raises(gradfit.GradfitError, match="between 0 and 1"):
+        gradfit.fit(FRAME).conf_int(95)

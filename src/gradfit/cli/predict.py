@@ -69,6 +69,8 @@ def predict(
         say(f"Rows with no prediction, as a cell is missing: {n_incomplete:,} of {n_rows:,}.")
     if n_totals:
         say(f"Rows with no prediction, as they are labelled as totals: {n_totals:,}; --totals keep predicts them.")
+    if interval == "prediction" and fitted.schema.weights:
+        say(f"The intervals are for rows whose {printable(fitted.schema.weights)} is 1.")
     if n_outside:
         say(f"Rows outside the fitted range, where a prediction is less sure: {n_outside:,} of {n_rows:,}.")
 

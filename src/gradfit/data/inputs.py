@@ -35,14 +35,19 @@ def _as_table(data: Any) -> Any:
     import polars as pl
 
     try:
-        return pl.DataFrame({name: _in_polars_units(values) for name, values in data.items()}, strict=False)
+        return pl.DataFrame({name: _as_polars_takes(values) for name, values in data.items()}, strict=False)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise DataError(f"The dictionary is not a table of equally long columns: {error}") from None
 
 
-def _in_polars_units(values: Any) -> Any:
+def _as_polars_takes(values: Any) -> Any:
+    """It lacks some units of time, and casts NumPy's scalars to the type of the first, which can cut off fractions."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "mM":
         return values.astype(f"{values.dtype.kind}8[us]")
+    if isinstance(values, np.ndarray) and values.dtype.kind == "O":
+        values = values.tolist()
+    if isinstance(values, list | tuple) and len(set(map(type, values))) > 1:
+        return [cell.item() if isinstance(cell, np.generic) and cell.dtype.kind in "iufb" else cell for cell in values]
     return values
 
 

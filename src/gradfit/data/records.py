@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -30,18 +31,21 @@ def as_new_columns(data: Any, schema: Schema) -> Any:
     return as_columns(data)
 
 
-def check_aligned(data: Any, **beside: Any) -> None:
+def check_aligned(X: Any, **beside: Any) -> None:
     """pandas pairs rows by their labels, and NumPy by their places."""
-    if not is_pandas(data, "DataFrame", "Series"):
-        return
-    for name, values in beside.items():
-        if not is_pandas(values, "DataFrame", "Series") or len(values) != len(data) or values.index.equals(data.index):
-            continue
-        if values.index.isin(data.index).all() and data.index.isin(values.index).all():
+    given = [*(X.items() if type(X) is dict else [("X", X)]), *beside.items()]
+    indexes = [(name, values.index) for name, values in given if is_pandas(values, "DataFrame", "Series")]
+    for (one, first), (other, second) in pairwise(indexes):
+        may_be_shuffled = len(first) == len(second) and not first.equals(second)
+        if may_be_shuffled and first.isin(second).all() and second.isin(first).all():
             raise DataError(
-                f"X and {name} have the same index in different orders. Pass {name}.loc[X.index] to pair the rows by "
-                f"label, or {name}.to_numpy() to pair them as they stand."
+                f"{one} and {other} have the same index in different orders. Pass {other}.loc[{one}.index] to pair the "
+                f"rows by label, or {other}.to_numpy() to pair them as they stand."
             )
+
+
+def is_null(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 def is_pandas(data: Any, *kinds: str) -> bool:

@@ -18,8 +18,8 @@ from gradfit.maths.types import Array
 from gradfit.model.model import Model
 from gradfit.model.options import FitOptions
 from gradfit.model.outcome import Outcome
-from gradfit.model.predicting import unexplained
 from gradfit.model.result import Fit, Origin
+from gradfit.model.scoring import unexplained
 from gradfit.model.terms import columns_in, term_names
 from gradfit.model.uncertainty import Later, Uncertainty
 

@@ -14,11 +14,11 @@ from gradfit.descent.history import History
 from gradfit.descent.loop import Step
 from gradfit.descent.problem import Optimum, Problem, Status
 from gradfit.descent.tuning import Tuning
-from gradfit.errors import DivergedError
+from gradfit.errors import DivergedError, OptionError
 from gradfit.maths.coordinates import Coordinates, unscaled
 from gradfit.maths.transfer import convert
 from gradfit.maths.types import Array
-from gradfit.model import inference, predicting
+from gradfit.model import inference, predicting, scoring
 from gradfit.model.model import Model
 from gradfit.model.options import FitOptions
 from gradfit.model.outcome import DegreeScore, Outcome
@@ -174,6 +174,8 @@ class Fit:
 
     def conf_int(self, level: float = 0.95) -> Array:
         """The lower and upper end for each coefficient, along the last axis."""
+        if not 0 < level < 1:
+            raise OptionError(f"level must lie between 0 and 1, as 0.95 does, not {level:g}.")
         reach = self.stderr * inference.critical_value(level, self.model.uncertainty.degrees_of_freedom)
         return np.stack([self.theta - reach, self.theta + reach], axis=-1)
 
@@ -190,7 +192,7 @@ class Fit:
 
     def score(self, data: Any, target: Any = None, weights: Any = None, **reading: Any) -> float:
         """R² (always centred) or accuracy on other rows: `score(table)` or `score(X, y)`."""
-        return predicting.score(self._usable(), data, target, weights, reading)
+        return scoring.score(self._usable(), data, target, weights, reading)
 
     def equation(self, style: str = "text") -> str:
         """The fitted function as `"text"`, `"latex"`, `"python"` or `"excel"`."""

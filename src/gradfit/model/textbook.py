@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gradfit.data.arrays import array_block, array_schema, not_finite_error, one_column, real_array
+from gradfit.data.records import check_aligned
 from gradfit.errors import DataError
 from gradfit.maths.losses import squared_loss
 from gradfit.maths.types import Array
@@ -38,6 +39,7 @@ def gradient(theta: Any, X: Any, y: Any) -> Array:
 
 
 def _residuals(theta: Any, X: Any, y: Any) -> tuple[Any, Array]:
+    check_aligned(X, y=y)
     block, weights = array_block(X, one_column(y, "y")), real_array(one_column(theta, "theta"), "theta")
     columns = block.numbers if block.sparse is None else block.sparse
     n_columns = np.shape(columns)[1]

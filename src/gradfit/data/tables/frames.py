@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gradfit.data.arrays import in_days
-from gradfit.data.records import is_pandas
+from gradfit.data.records import is_null, is_pandas
 from gradfit.data.schema import made_up_name
 from gradfit.data.tables.table import Cells, Chunk, Hint, Piece, Table, Words
 from gradfit.errors import DataError
@@ -241,13 +241,9 @@ def _from_array(values: Array, name: str) -> Cells:
         codes = np.fromiter((seen.setdefault(value, len(seen)) for value in values.tolist()), np.int32)
     except TypeError:
         raise _unusable(name, "lists or other containers") from None
-    present = np.array([not _is_null(value) for value in seen], bool)
+    present = np.array([not is_null(value) for value in seen], bool)
     distinct = [value for value, kept in zip(seen, present, strict=True) if kept]
     return _from_distinct(np.where(present, np.cumsum(present) - 1, -1)[codes], distinct)
-
-
-def _is_null(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 def _from_distinct(codes: Array, values: list[Any]) -> Cells:

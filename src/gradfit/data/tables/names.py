@@ -20,6 +20,13 @@ def fold(text: str) -> str:
     return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
+def level_of(spelling: str, letter_case: str | None) -> str:
+    """The level that a category's spelling belongs to."""
+    if letter_case == "exact":
+        return spelling
+    return tidy(spelling) if letter_case == "keep" else fold(spelling)
+
+
 class Finder:
     """Looks up the columns of one table."""
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from gradfit.data.schema import Column, Kind, Schema
 from gradfit.data.tables.markers import Markers
-from gradfit.data.tables.names import fold, relocate, tidy
+from gradfit.data.tables.names import level_of, relocate
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.table import Hint, Table
 
@@ -52,10 +52,7 @@ class Plan:
         return [*self.features, *filter(None, (self.target, self.weights))]
 
     def key(self, spelling: str) -> str:
-        """The level that a category's spelling belongs to."""
-        if self.letter_case == "exact":
-            return spelling
-        return tidy(spelling) if self.letter_case == "keep" else fold(spelling)
+        return level_of(spelling, self.letter_case)
 
     def hints(self) -> dict[int, Hint]:
         return {field.position: _hint(field.rule) for field in self.fields}
