@@ -4,6 +4,8 @@ from functools import partial
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import gradfit
 from benchmarks import peers, simulated
@@ -27,6 +29,9 @@ def races():
         yield f"{n_classes} classes, {shape(n_rows, n_columns)}", partial(dense, n_rows, n_columns, n_classes, target)
     for size in [(100, 130, 2), (100, 130, 3), (100, 3000, 2)]:
         yield f"{size[2]} classes, l2, {shape(*size[:2])}", partial(penalised, *size)
+    for n_rows, n_columns, degree in [(30_000, 8, 3), (10**6, 3, 3)]:
+        name = f"2 classes, degree {degree}, log-normal columns, {shape(n_rows, n_columns)}"
+        yield name, partial(curved, n_rows, n_columns, degree)
     yield f"sparse ridge, {shape(*_SPARSE[:2])}", sparse_ridge
     yield f"sparse logistic, {shape(*_SPARSE[:2])}", sparse_logistic
 
@@ -37,6 +42,24 @@ def dense(n_rows, n_columns, n_classes, target, skewed=False):
     X = simulated.badly_scaled(X) if skewed else X
     others, error = peers.logistic(X, y)
     return Race(lambda: gradfit.GDClassifier().fit(X, y), others, target, error)
+
+
+def curved(n_rows, n_columns, degree):
+    """The answer is the probabilities, since the powers' coefficients differ with their basis."""
+    X = np.exp(simulated.regression(n_rows, n_columns)[0])
+    y = simulated.labels(X)
+
+    def scikit(tol):
+        solver = LogisticRegression(alpha=0, solver="newton-cholesky", tol=tol)
+        return make_pipeline(PolynomialFeatures(degree, include_bias=False), StandardScaler(), solver).fit(X, y)
+
+    difference = simulated.difference_from(scikit(1e-13).predict_proba(X))
+
+    def error(model):
+        return difference(model.predict_proba(X))
+
+    others = peers.loosest({"PolynomialFeatures, newton-cholesky": scikit}, error)
+    return Race(lambda: gradfit.GDClassifier(degree=degree).fit(X, y), others, 2 if n_rows >= 10**6 else 1, error)
 
 
 def penalised(n_rows, n_columns, n_classes):

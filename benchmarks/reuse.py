@@ -48,6 +48,7 @@ def races():
             yield name, partial(classify, n_rows, 17, n_classes, method)
         yield f"prediction intervals, {shape(n_rows, 17)}", partial(intervals, n_rows, 17)
         yield f'degree="auto", {count(n_rows)} points', partial(degree, n_rows, 20 if n_rows >= 10**6 else 2)
+    yield f'degree="auto", {shape(10**4, 5)}', partial(degree_in_columns, 10**4, 5)
     for n_rows in (100, 1000, 10**4, 10**6):
         yield f"partial_fit, 10 chunks of {shape(n_rows, 17)}", partial(chunks, n_rows, 17)
     yield "partial_fit, 10 chunks of 100 x 130", partial(chunks, 100, 130)
@@ -92,18 +93,28 @@ def intervals(n_rows, n_columns):
 
 
 def degree(n_rows, target):
-    """The answer is the cross-validated error at degree 2, which differs a little with the folds."""
     x, y = simulated.curve(n_rows)
+    return degree_race(x[:, None], y, 10, target)
+
+
+def degree_in_columns(n_rows, n_columns):
+    """The peer is told to stop at degree 4, as gradfit finds that it may."""
+    X, y = simulated.regression(n_rows, n_columns)
+    return degree_race(X, y + X[:, 0] * X[:, 1], 4, 2)
+
+
+def degree_race(X, y, top, target):
+    """The answer is the cross-validated error at degree 2, which differs a little with the folds."""
     pipeline = make_pipeline(PolynomialFeatures(include_bias=False), Ridge(0.0, solver="cholesky"))
     search = GridSearchCV(
         pipeline,
-        {"polynomialfeatures__degree": range(1, 11)},
+        {"polynomialfeatures__degree": range(1, top + 1)},
         cv=KFold(5, shuffle=True, random_state=0),
         scoring="neg_mean_squared_error",
     )
-    others = {"GridSearchCV": lambda: -search.fit(x[:, None], y).cv_results_["mean_test_score"][1]}
-    error = difference_from(np.polyfit(x, y, 2, full=True)[1] / n_rows)
-    return Race(lambda: gradfit.fit(x, y, degree="auto").degree_scores[1].validation, others, target, error, 0.2)
+    others = {"GridSearchCV": lambda: -search.fit(X, y).cv_results_["mean_test_score"][1]}
+    error = difference_from(np.linalg.lstsq(PolynomialFeatures(2).fit_transform(X), y)[1] / len(y))
+    return Race(lambda: gradfit.fit(X, y, degree="auto").degree_scores[1].validation, others, target, error, 0.2)
 
 
 def chunks(n_rows, n_columns):

@@ -86,3 +86,14 @@ def test_hundreds_of_products_follow_a_widening_range(n_columns, degree):
             model.partial_fit(X[rows], y[rows])
     expected = centred_lstsq(PolynomialFeatures(degree, include_bias=False).fit_transform(X), y)
     np.testing.assert_allclose(model.result_.theta, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(("first", "later", "cause"), [("${}", "€{}", "was fitted in"), ("{}", "{}%", "could mean")])
+def test_a_later_chunk_in_another_currency_or_scale_is_refused(first, later, cause):
+    def chunk(form):
+        return pd.DataFrame({"price": [form.format(n) for n in range(12)]}), np.arange(12.0)
+
+    estimator = GDRegressor().partial_fit(*chunk(first)).partial_fit(*chunk("{}"))
+    with pytest.raises(GradfitError, match=cause):
+        estimator.partial_fit(*chunk(later))
+    assert estimator.coef_ == pytest.approx([1])

@@ -225,7 +225,7 @@ def test_one_cell_among_thousands_settles_the_order_of_day_and_month(write):
 PACKED = ["%Y%m", "%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"]
 
 
-@pytest.mark.parametrize("form", PACKED)
+@pytest.mark.parametrize("form", [*PACKED, "%Y%m.0", "%Y%m%d.0"])
 def test_dates_packed_into_numbers(write, form):
     cells = [moment.strftime(form) for moment in MOMENTS]
     fit = gradfit.fit(path := write(table(cells)))

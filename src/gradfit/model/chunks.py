@@ -12,6 +12,7 @@ from gradfit.errors import OptionError
 from gradfit.model.fitting import described, fit_described, survey_of
 from gradfit.model.options import FitOptions
 from gradfit.model.result import Fit
+from gradfit.model.signs import check_signs
 
 
 @dataclass(eq=False, slots=True)
@@ -34,7 +35,9 @@ class Chunks:
         last = self.last_fit
         if (last.degree, last.options.fit_intercept) != (options.degree, options.fit_intercept):
             raise OptionError("degree and fit_intercept cannot change between calls of partial_fit. Call fit.")
-        survey = Surveyor(last.degree, options.fit_intercept).merge(self.survey, survey_of(source, options, False))
+        added = survey_of(source, options, False)
+        check_signs(added.tally, last.schema, self.survey.sums.low, self.survey.sums.high)
+        survey = Surveyor(last.degree, options.fit_intercept).merge(self.survey, added)
         more = replace(self, survey=survey, description=described(source, survey))
         return more if more._will_converge(options) else more.solved(options)
 

@@ -41,6 +41,7 @@ _RESPELLINGS = (
     (r"\s+(?:(?:of|at) )?", " "),
     (r"^([0-9]+)_([0-9]+)_", "${1}-${2}-"),
     (r"(:[0-9]{2}),([0-9])", "${1}.${2}"),
+    (r"^([0-9]{6,14})\.0$", "${1}"),  # as pandas writes whole numbers beside a gap
     (r"^((?:19|20)[0-9]{2})([0-9]{2})$", "${1}-${2}"),
     (r"^((?:19|20)[0-9]{8})$", "${1}00"),
     (r"^((?:19|20)[0-9]{10})$", "${1}00"),
@@ -161,7 +162,7 @@ def are_packed(text: pl.Series, numbers: Array) -> Array:
     for width in PACKED_DATES if (numbers > 1900_00).any() else ():
         year = 10.0 ** (width - 4)
         if (among := (numbers > 1900 * year) & (numbers < 2100 * year)).any():
-            is_bare = text.filter(among.ravel()).str.contains(r"^\s*[0-9]+\s*$").to_numpy()
+            is_bare = text.filter(among.ravel()).str.contains(r"^\s*[0-9]+(\.0)?\s*$").to_numpy()
             padded = numbers[among] * 10.0 ** (14 - width)
             second, minute, hour, day, month = (padded // 100**n % 100 for n in range(5))
             days = _days(numbers[among] // year, month, day + (width == 6))

@@ -163,7 +163,10 @@ class TableSource(Source):
             notes.append(f"Read {listing(dates)} as dates, in days from 1970-01-01.")
         if weightless := findings.tally[WEIGHTLESS]:
             notes.append(f"Left out {weightless:,} {'row' if weightless == 1 else 'rows'} of weight zero.")
-        if currencies := {name: min(signs) for name, signs in findings.by_column(SIGN).items() if "%" not in signs}:
+        currencies = {name: min(signs) for name, signs in findings.by_column(SIGN).items() if "%" not in signs}
+        if (earlier := self._request.earlier) is not None:
+            currencies |= earlier.reading.get("currencies", {})
+        if currencies:
             schema = replace(schema, reading=schema.reading | {"currencies": currencies})
         if levels or classes:
             assert plan.target is not None
