@@ -71,12 +71,12 @@ def _repeated_headers(table: GridTable, frame: pl.DataFrame) -> Array:
     fields = list(map(str, table.layout.fields))
     if not table.named or frame.width < len(fields) or any(dtype != pl.String for dtype in frame.dtypes):
         return np.zeros(frame.height, bool)
-    found: Array = (
-        (frame.get_column(fields[-1]).str.strip_chars() == table.names[-1]).fill_null(False).to_numpy(writable=True)
-    )
-    names = ["" if position in table.unnamed else name for position, name in enumerate(table.names)]
-    rows = frame[fields].filter(found).iter_rows()
-    found[found.copy()] = [[tidy(cell or "").strip('"') for cell in row] == names for row in rows]
+    last = frame.get_column(fields[-1]).str.strip_chars()
+    found: Array = last.eq_missing(table.names[-1]).to_numpy(writable=True)
+    if found.any():
+        names = ["" if position in table.unnamed else name for position, name in enumerate(table.names)]
+        rows = frame[fields].filter(found).iter_rows()
+        found[found.copy()] = [[tidy(cell or "").strip('"') for cell in row] == names for row in rows]
     return found
 
 
