@@ -136,6 +136,12 @@ def test_auto_degree_takes_the_one_that_splits_the_classes(make, noise, degree, 
 
 
 @pytest.mark.filterwarnings("ignore::gradfit.SeparationWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_degree_that_splits_noisy_classes_is_not_flattered(seed):
+    assert gradfit.fit(*make_moons(300, noise=0.2, random_state=seed), degree="auto", loss="logistic").degree == 3
+
+
+@pytest.mark.filterwarnings("ignore::gradfit.SeparationWarning")
 @pytest.mark.parametrize("n_rare", [1, 3])
 def test_a_rare_level_of_one_class_does_not_end_the_search_for_a_degree(n_rare):
     rng = np.random.default_rng(0)

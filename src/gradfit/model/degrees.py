@@ -33,7 +33,7 @@ TOP_DEGREE = 10
 _FEW_TERMS, _FEW_LEVELS, _PATIENCE = 130, 500, 2
 # Logistic loss has no sums to share between degrees, so its folds come from this many rows at most.
 _MOST_LOGISTIC_ROWS = 50_000
-# A separated fit is infinitely sure of itself, so a fold of that kind is scored under this penalty, over its rows.
+# A separated fit is infinitely sure of itself, so classes are scored under this penalty, over the number of rows.
 _FAINT_L2 = 0.01
 _PIECE_CELLS = 1 << 22
 
@@ -189,15 +189,13 @@ def _fold_losses(train: Block, test: Block, schema: Schema, degree: int, options
     if not all(survey.class_weights.values()):
         raise DataError("A class has too few rows to appear in every fold. Name a degree.")
     kept, rows = kept_terms(schema, survey.sums.basis, options.fit_intercept), ArraySource(train, schema)
+    if not (options.l1 or options.l2):
+        options = replace(options, l2=_FAINT_L2 / train.n_rows, scale=True)
     problem = Problem(survey, kept, options, rows)
     optimum = find_optimum(problem)
-    splits_all = optimum.status == "separated" and not optimum.wrong
-    if optimum.status == "separated":
-        problem = Problem(survey, kept, replace(options, l2=_FAINT_L2 / train.n_rows, scale=True), rows)
-        optimum = find_optimum(problem)
     question = Question(problem.scaled, problem.classes, optimum.theta.reshape(problem.n_free, -1))
     weight = test.n_rows if test.weights is None else test.weights.sum()
-    return optimum.loss, passes.totals(question, test).cost / weight, splits_all
+    return optimum.loss, passes.totals(question, test).cost / weight, not optimum.wrong
 
 
 def _thinned(stride: int, block: Block) -> Block:

@@ -95,7 +95,7 @@ def _set_axis(axis: Axis, ax: Axes, side: str) -> None:
         line.set_major_locator(locator := dates.AutoDateLocator(maxticks=8))  # type: ignore[no-untyped-call]
         line.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     elif axis.kind == "count":
-        line.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+        line.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     if axis.names:
         labels = [name.replace("$", r"\$") for name in axis.names]  # a tick's text is set anew at each drawing
         line.set_ticks(range(len(labels)), labels)
