@@ -54,8 +54,10 @@ def test_an_index_in_another_order_is_refused():
     for call in (gradfit.fit, fit.score):
         with pytest.raises(DataError, match="X and y have the same index in different orders"):
             call(X, Y.sort_values())
-    with pytest.raises(DataError, match="and weights have"):
+    with pytest.raises(DataError, match="X and weights"):
         gradfit.fit(X["a"], Y, weights=Y.abs().sort_values())
+    with pytest.raises(DataError, match="X and weights"):
+        gradfit.fit(X, Y.set_axis(range(100, 130)), weights=Y.abs().sort_values())
     assert gradfit.fit(X, Y.set_axis(range(100, 130))).theta[1:] == pytest.approx(PEER.coef_)
 
 

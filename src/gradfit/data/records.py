@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -34,14 +33,17 @@ def as_new_columns(data: Any, schema: Schema) -> Any:
 def check_aligned(X: Any, **beside: Any) -> None:
     """pandas pairs rows by their labels, and NumPy by their places."""
     given = [*(X.items() if type(X) is dict else [("X", X)]), *beside.items()]
-    indexes = [(name, values.index) for name, values in given if is_pandas(values, "DataFrame", "Series")]
-    for (one, first), (other, second) in pairwise(indexes):
-        may_be_shuffled = len(first) == len(second) and not first.equals(second)
-        if may_be_shuffled and first.isin(second).all() and second.isin(first).all():
-            raise DataError(
-                f"{one} and {other} have the same index in different orders. Pass {other}.loc[{one}.index] to pair the "
-                f"rows by label, or {other}.to_numpy() to pair them as they stand."
-            )
+    distinct: list[tuple[Any, Any]] = []
+    for name, values in given:
+        if not is_pandas(values, "DataFrame", "Series") or any(values.index.equals(index) for _, index in distinct):
+            continue
+        for earlier, index in distinct:
+            if len(index) == len(values) and index.isin(values.index).all() and values.index.isin(index).all():
+                raise DataError(
+                    f"{earlier} and {name} have the same index in different orders. Pass {name}.loc[{earlier}.index] "
+                    f"to pair the rows by label, or {name}.to_numpy() to pair them as they stand."
+                )
+        distinct.append((name, values.index))
 
 
 def is_null(value: Any) -> bool:
