@@ -124,7 +124,7 @@ _exponent = _unary(
 _LN2 = math.log(2)
 _LN2_HEAD = float(np.float32(_LN2))  # short, so that its multiples are exact
 _LN2_TAIL = -1.904654299957768e-09
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13))
 _ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
 
 
@@ -133,10 +133,13 @@ def _exp(x: Any) -> Any:
     x = np.maximum(-300.0, x)
     doublings = _nearest(x * (1 / _LN2))
     rest = x - doublings * _LN2_HEAD - doublings * _LN2_TAIL
-    series = splat(0.0)
-    for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
-    return series * _two_to(doublings)
+    # Four short chains take half as long as one, which counts where each row's step waits for the last.
+    square = rest * rest
+    fourth, c = square * square, _EXP_SERIES
+    low = (c[1] + c[2] * rest) + square * (c[3] + c[4] * rest)
+    middle = (c[5] + c[6] * rest) + square * (c[7] + c[8] * rest)
+    high = (c[9] + c[10] * rest) + square * (c[11] + c[12] * rest)
+    return (1.0 + rest * (low + fourth * (middle + fourth * high))) * _two_to(doublings)
 
 
 def _log(x: Any) -> Any:
@@ -190,7 +193,13 @@ def _fold(builder: Any, vector: Any, count: int) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def total(typing: Any, value: Any) -> Any:
-    return types.float64(LANES), lambda _, b, __, values: b.extract_element(_fold(b, values[0], 1), INT32(0))
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0]
+        while half := vector.type.count // 2:  # halves are quicker to add than neighbours
+            vector = builder.fadd(*(pick(builder, vector, vector, range(at, at + half)) for at in (0, half)))
+        return builder.extract_element(vector, INT32(0))
+
+    return types.float64(LANES), emit
 
 
 def _totals_adder(kind: Any) -> Any:
