@@ -120,10 +120,7 @@ def parse(
     if separator == " ":
         data = _squeezed(data)
     quoted = b'"' in data
-    # Polars takes a quote that follows a space for a part of the text.
-    regular = not quoted or (
-        count_byte(data, '"') % 2 == 0 and (separator == " " or f'{separator} "'.encode() not in data)
-    )
+    regular = not quoted or _are_quotes_regular(data, separator)
     if regular and wanted is not None:
         frame = _typed(table, separator, data, wanted, quoted)
         if frame is not None and holds_only_data(table, frame) and _fits(table, separator, frame):
@@ -135,6 +132,14 @@ def parse(
     if regular and (chunk := _as_text(table, separator, data, first_line)) is not None:
         return chunk
     return _row_by_row(table, separator, decoded(data, first_line, table.label), first_line)
+
+
+def _are_quotes_regular(data: bytes, separator: str) -> bool:
+    """Polars takes a quote that follows a space for a part of the text."""
+    codes = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    is_spaced = separator != " " and (codes[quotes - 1] == ord(" ")).any() and f'{separator} "'.encode() in data
+    return len(quotes) % 2 == 0 and not is_spaced
 
 
 def decoded(data: bytes, first_line: int, label: str) -> str:

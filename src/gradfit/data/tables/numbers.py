@@ -50,7 +50,7 @@ def parse_numbers(text: pl.Series, decimal: str, unit: str = "") -> Array:
         return np.where(are_percentages(text) | (abs(shares) <= 1), shares, np.nan)
     if _is_multiple(unit):  # beside 5k, a bare 500 is on another scale
         has_unit = text.str.contains(unit_pattern(unit)).fill_null(False)
-        return np.where(has_unit, parse_undressed(undressed(text, unit), decimal), np.nan)
+        return np.where(has_unit, parse_dressed(text, decimal, unit), np.nan)
     bare = text.str.replace(",", ".", literal=True) if decimal == "comma" else text
     values = bare.cast(pl.Float64, strict=False)
     hard = values.is_null() & text.is_not_null()
@@ -59,7 +59,7 @@ def parse_numbers(text: pl.Series, decimal: str, unit: str = "") -> Array:
     if not hard.any():
         return values.to_numpy()
     numbers = values.to_numpy(writable=True)
-    numbers[hard.to_numpy()] = parse_undressed(undressed(text.filter(hard), unit), decimal)
+    numbers[hard.to_numpy()] = parse_dressed(text.filter(hard), decimal, unit)
     return numbers
 
 
@@ -67,8 +67,8 @@ def are_percentages(text: pl.Series) -> Array:
     return text.str.contains("[%％]").fill_null(False).to_numpy()
 
 
-def undressed(text: pl.Series, unit: str) -> pl.Series:
-    """Without quotes, currency and unit, and with any minus in front."""
+def parse_dressed(text: pl.Series, decimal: str, unit: str) -> Array:
+    """The same for cells that may have quotes, a currency, this unit, or a minus elsewhere than in front."""
     # Most cells are dressed as the first one is, and taking that off is ten times quicker than any pattern.
     usual = rf"[-+]?({_USUAL_CURRENCY} ?)?[-+0-9.,' ]*[0-9]( ?{re.escape(unit) or _USUAL_CURRENCY})?"
     if found := re.fullmatch(usual, str(text.drop_nulls().first())):
@@ -76,11 +76,14 @@ def undressed(text: pl.Series, unit: str) -> pl.Series:
         quick = quick.str.strip_suffix(found[2]) if found[2] else quick
     else:
         quick = text
-    # Nor are dates and times worth the patterns.
-    is_odd = ~quick.str.contains(r"^[-+]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+|%)?$|^[0-9]+[-/:][0-9]").fill_null(True)
-    if not is_odd.any():
-        return quick
-    return quick.clone().scatter(is_odd.arg_true(), text.filter(is_odd).to_frame().select(_undress(unit)).to_series())
+    numbers = _parse_bare(quick, decimal)
+    if (is_odd := np.isnan(numbers)).any():  # neither misplaced marks, nor dates and times, are worth the patterns
+        is_bare = quick.filter(is_odd).str.contains(r"^[-+]?[0-9][0-9.,]*$|^[0-9]+[-/:][0-9]").fill_null(True)
+        is_odd[is_odd.copy()] = ~is_bare.to_numpy()
+    if is_odd.any():
+        numbers = numbers.copy()
+        numbers[is_odd] = _parse_bare(text.filter(is_odd).to_frame().select(_undress(unit)).to_series(), decimal)
+    return numbers
 
 
 def _undress(unit: str) -> pl.Expr:
@@ -96,7 +99,7 @@ def _undress(unit: str) -> pl.Expr:
     )
 
 
-def parse_undressed(text: pl.Series, decimal: str) -> Array:
+def _parse_bare(text: pl.Series, decimal: str) -> Array:
     whole, mark = _CONVENTIONS[decimal]
     digits = rf"(?:{whole})(?:{mark}[0-9]*)?|{mark}[0-9]+" if mark else whole
     is_number = pl.first().str.contains(rf"^[+-]?(?:{digits})(?:[eE][+-]?[0-9]+| ?%)?$|^[+-]?(?i:inf(?:inity)?)$")
@@ -127,7 +130,9 @@ def may_begin_number(word: str) -> bool:
 
 def signs_in(text: pl.Series) -> set[str]:
     """The currencies, and the sign of a percentage."""
-    dresses = set(text.str.join("\n").item().encode().translate(None, b"0123456789.,+-() ").split(b"\n"))
+    lines = text.str.join("\n").item().encode().translate(None, b"0123456789.,+-() ") + b"\n"
+    first = lines[: lines.index(b"\n") + 1]
+    dresses = set((first if lines == first * (len(lines) // len(first)) else lines).split(b"\n"))
     found = pl.Series([dress.decode() for dress in dresses]).str.extract(f"({_CURRENCY}|[%％])").drop_nulls()
     return {_SAME_CURRENCY.get(sign, sign) for sign in found}
 

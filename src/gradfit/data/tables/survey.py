@@ -160,7 +160,7 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
     import polars as pl
 
     from gradfit.data.tables.dates import ORDERS, are_packed, date_parts, days_of, may_begin_date, usual_dates
-    from gradfit.data.tables.numbers import are_percentages, count_units, may_begin_number, parse_undressed, undressed
+    from gradfit.data.tables.numbers import are_percentages, count_units, may_begin_number, parse_dressed
 
     first_words = {word and word[1] for word in map(_first_word, values)} if _first_word(values[0]) else {None}
     if all(word and not may_begin_number(word) and not may_begin_date(word) for word in first_words):
@@ -173,20 +173,21 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
     def count(name: str, among: Array) -> None:
         counts[name] += int(repeats[among].sum())
 
+    is_date, doubtful = ~np.isnan(usual_dates(text, "")), {}
+    undated = text.set(pl.Series(is_date), None)
+
     def by_each_mark(unit: str) -> tuple[Array, Array]:
-        bare = undressed(text, unit)
-        return parse_undressed(bare, "point"), parse_undressed(bare, "comma")
+        return parse_dressed(undated, "point", unit), parse_dressed(undated, "comma", unit)
 
     by_point, by_comma = by_each_mark("")
     others = np.isnan(by_point) & np.isnan(by_comma)
-    is_date, doubtful = np.zeros(len(values), bool), {}
     count("present", repeats > 0)
     count("number", ~others)
     count("packed", are_packed(text, by_point))
     count("percent", ~others & are_percentages(text))
     evidence.numbers = _some(np.unique(np.fmax(by_point, by_comma)[~others]))
     if others.any():
-        is_date, is_open = ~np.isnan(usual_dates(text, "")), np.zeros(len(values), bool)
+        is_open = np.zeros(len(values), bool)
         if (unread := others & ~is_date).any():
             parts = date_parts(text.filter(unread))
             is_date[unread] = ~np.isnan(days_of(parts, ""))
