@@ -117,8 +117,8 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
 
             return open_table(X, y, None, weights, loss=self._loss, reading=ReadOptions(), strict=True, earlier=earlier)
         if earlier is not None:
-            return inputs.open_further_arrays(X, y, weights, earlier)
-        return open_arrays(X, y, weights, self._loss, options.degree != 1)
+            return inputs.open_further_arrays(X, y, weights, earlier, options.degree)
+        return open_arrays(X, y, weights, self._loss, options.degree)
 
     def _checked_target(self, y: Any) -> Any:
         return y if _is_plain(y, 1) else column_or_1d(y, warn=True)

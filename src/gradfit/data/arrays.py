@@ -9,9 +9,10 @@ import numpy as np
 
 from gradfit.data.block import MAX_LEVELS, Block, Coded, check_weights, join
 from gradfit.data.schema import Column, NumberedColumns, Schema
-from gradfit.data.source import Source, merge_all
+from gradfit.data.source import KEPT_BYTES, Source, merge_all
 from gradfit.errors import DataError, NotFiniteError
 from gradfit.maths.sums import MANY_TERMS
+from gradfit.maths.terms import count_terms
 from gradfit.maths.types import Array
 
 # Where rows must be copied after all, this many cells are copied at a time.
@@ -23,12 +24,12 @@ _LEAST_ZEROS = 1 / 64
 class ArraySource(Source):
     holds_rows = True
 
-    def __init__(self, block: Block, schema: Schema, all_dense: bool = False) -> None:
-        """`all_dense` hands sparse columns out as dense ones, a few rows at a time, as powers need."""
+    def __init__(self, block: Block, schema: Schema, dense_for: int | str = 0) -> None:
+        """Powers need dense columns: given their degree, sparse ones are handed out so, some rows at a time."""
         if not block.n_rows:
             raise DataError("There are no rows to fit. Give at least one.")
         self.block, self._given, self.schema = block, block, schema
-        self.all_dense = all_dense and block.sparse is not None
+        self.all_dense, self._degree = bool(dense_for) and block.sparse is not None, dense_for
         self.has_zeros = block.weights is not None and check_weights(block.weights, "The weights") == 0
         if block.weights is not None and self.has_zeros and not block.weights.any():
             raise DataError("All the weights are zero, so no rows are left to fit. Give some a positive one.")
@@ -39,13 +40,19 @@ class ArraySource(Source):
         if not self.has_zeros and not self.all_dense:
             yield self.block
             return
-        sparse = self.block.sparse
-        cells = self.block.n_rows * sparse.shape[1] if self.all_dense else self.block.n_cells
-        step = max(256, _COPIED_CELLS * self.block.n_rows // cells)
+        step = self._rows_at_a_time()
         for start in range(0, self.block.n_rows, step):
             part = self.block[start : start + step].with_positive_weights()
             if part.n_rows:
                 yield densified(part) if self.all_dense else part
+
+    def _rows_at_a_time(self) -> int:
+        """Each block costs a merge of term-by-term matrices, so it may take as much room as a few of those."""
+        if not self.all_dense:
+            return max(256, _COPIED_CELLS * self.block.n_rows // self.block.n_cells)
+        n_columns: int = self.block.sparse.shape[1]
+        n_terms = count_terms(n_columns, 0, self._degree if isinstance(self._degree, int) else 2)
+        return max(256, max(_COPIED_CELLS, 4 * min(n_terms, 2500) ** 2 * (self._degree != 1)) // n_columns)
 
     def reduce[T](self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         try:
@@ -60,20 +67,24 @@ class ArraySource(Source):
     def gather(self) -> Block:
         return join(list(self.blocks()))
 
+    def held(self) -> Source | None:
+        has_room = self.all_dense and 8 * self.block.n_rows * self.block.sparse.shape[1] <= KEPT_BYTES // 2
+        return ArraySource(self.gather(), self.schema) if has_room else None
+
 
 def _may_be_read_often(block: Block) -> bool:
     return isinstance(block.target, Coded) or block.sparse is not None or len(block.columns) > MANY_TERMS
 
 
-def open_arrays(X: Any, y: Any, weights: Any, loss: str, curved: bool) -> ArraySource:
+def open_arrays(X: Any, y: Any, weights: Any, loss: str, degree: int | str) -> ArraySource:
     if y is None:
         raise DataError("With arrays the target must be given too: fit(X, y).")
     labels = one_column(y, "y")
     classify = loss == "logistic" or (loss == "auto" and _holds_labels(labels))
     block = array_block(X, labels, weights, classify=classify)
-    if block.sparse is None or curved:
+    if block.sparse is None or degree != 1:
         n_columns = len(block.columns) if block.sparse is None else block.sparse.shape[1]
-        return ArraySource(block, array_schema(n_columns, classify), all_dense=True)
+        return ArraySource(block, array_schema(n_columns, classify), dense_for=degree)
     is_sparse = _stay_sparse(block.sparse)
     schema = replace(array_schema(0, classify), features=NumberedColumns(len(is_sparse), is_sparse))
     return ArraySource(split_sparse(block, is_sparse), schema)

@@ -52,7 +52,7 @@ def _as_polars_takes(values: Any) -> Any:
 
 
 def open_source(
-    data: Any, target: Any, features: Any, weights: Any, loss: str, reading: dict[str, Any], curved: bool
+    data: Any, target: Any, features: Any, weights: Any, loss: str, reading: dict[str, Any], degree: int | str
 ) -> Source:
     if isinstance(data, Source):
         return data
@@ -70,7 +70,7 @@ def open_source(
     if features is not None or reading or isinstance(target, str) or isinstance(weights, str):
         what = listing(reading) if reading else "A column name"
         raise OptionError(f"{what} applies to a file or a frame. With arrays, give the values: fit(X, y).")
-    return arrays.open_arrays(data, target, weights, loss, curved)
+    return arrays.open_arrays(data, target, weights, loss, degree)
 
 
 def new_rows(
@@ -84,10 +84,12 @@ def new_rows(
         yield rows.block, rows.complete
 
 
-def open_further_arrays(X: Any, y: Any, weights: Any, earlier: Schema) -> Source:
+def open_further_arrays(X: Any, y: Any, weights: Any, earlier: Schema, degree: int | str) -> Source:
     """More rows to fit, with their columns grouped as the earlier ones were, however full they are here."""
     block, n_sparse = new_array_block(X, earlier, y, weights), len(earlier.positions("sparse"))
-    return arrays.ArraySource(regrouped(block, earlier, n_sparse) if n_sparse else block, earlier, not n_sparse)
+    return arrays.ArraySource(
+        regrouped(block, earlier, n_sparse) if n_sparse else block, earlier, 0 if n_sparse else degree
+    )
 
 
 def new_array_block(X: Any, schema: Schema, y: Any = None, weights: Any = None) -> Block:

@@ -11,6 +11,9 @@ from gradfit.data.schema import Column, Description, Schema
 
 type Levels = tuple[Any, ...]
 
+# Parsed blocks are kept for later passes up to this size, which holds the whole process under 600 MB.
+KEPT_BYTES = 192 << 20
+
 
 class Source(ABC):
     """Rows that can be read any number of times, the same each time."""

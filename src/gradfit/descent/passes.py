@@ -8,6 +8,7 @@ import numpy as np
 from gradfit.data.block import Block
 from gradfit.descent import plain, walked
 from gradfit.descent.question import Question, Totals
+from gradfit.descent.sparse_powers import SparsePowers
 from gradfit.descent.threads import in_parallel, quiet_blas
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums, is_wide
@@ -16,6 +17,7 @@ from gradfit.maths.types import Array
 # Under this many cells of design, NumPy is done long before Numba would have loaded.
 SMALL_CELLS = 1 << 19
 _CACHED_CELLS = 1 << 22
+_SPARSE_CELLS = 1 << 21  # under this, looking for zeros would save nothing
 # Parsing a file dwarfs NumPy's sums unless there are many more terms than columns.
 _PARSED_EXPANSION = 4
 # After this many products in NumPy, a file has cost as much as loading Numba does, and may have as many to come.
@@ -42,13 +44,21 @@ def _engine(block: Block, basis: Basis, once: bool = True, n_free: int = 1) -> A
     return passes
 
 
+def _sparse_powers(block: Block, basis: Basis) -> SparsePowers | None:
+    return None if block.n_rows * basis.size < _SPARSE_CELLS else SparsePowers.of(block, basis)
+
+
 def sums(block: Block, basis: Basis, with_gram: bool = True) -> Sums:
+    if with_gram and (powers := _sparse_powers(block, basis)) and powers.pays(1):
+        return powers.sums(sums)
     result: Sums = _engine(block, basis).sums(block, basis, with_gram and not is_wide(basis))
     return result
 
 
 def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool]:
     """One row for each row of coefficients, and whether all are finite."""
+    if (powers := _sparse_powers(block, basis)) and powers.pays(0):
+        return powers.scores(coefficients, scores)
     if _suits_scipy(block, basis, len(coefficients)):
         return plain.scores(block, basis, coefficients)
     if _suits_blas(block, basis, len(coefficients)):
@@ -88,6 +98,11 @@ def _scores_in_runs(block: Block, basis: Basis, coefficients: Array) -> tuple[Ar
 def totals(question: Question, block: Block, layouts: dict[Any, Any] | None = None) -> Totals:
     """`layouts` keeps what a kernel must be told of this block and basis, from one pass to the next."""
     basis, n_free = question.coordinates.basis, len(question.theta)
+    comes_back, kept = layouts is not None and bool(question.classes), {} if layouts is None else layouts
+    if not question.row_by_row and basis.is_curved:
+        powers = kept[SparsePowers] = kept.get(SparsePowers) or _sparse_powers(block, basis)
+        if powers and powers.pays(question.with_hessian * n_free * (n_free + 1) // 2, comes_back):
+            return powers.totals(question, totals, comes_back)
     engine = plain if question.row_by_row else _engine(block, basis, not question.classes, n_free)
     result: Totals = walked.totals(block, question) if engine is plain else engine.totals(block, question, layouts)
     return result

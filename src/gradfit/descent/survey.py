@@ -19,7 +19,7 @@ from gradfit.maths import sums as summing
 from gradfit.maths.basis import Basis, basis_for
 from gradfit.maths.sums import FewRowSums, PutOffSums, Sums, are_few, is_wide
 from gradfit.maths.terms import MAX_TERMS, check_size, count_terms, polynomial_terms
-from gradfit.maths.transfer import transfer_matrix
+from gradfit.maths.transfer import Transfer
 from gradfit.maths.types import EPSILON, Array
 
 SAMPLE_ROWS = 5000
@@ -150,7 +150,7 @@ class Surveyor:
         if not (np.isfinite(sums.squares).all() and (abs(np.log2(better.scale / basis.scale)) < 200).all()):
             return False
         if basis.is_curved:
-            growth = abs(transfer_matrix(better, basis, sums.low, sums.high)) @ np.sqrt(sums.squares / sums.weight)
+            growth = Transfer.between(better, basis, sums.low, sums.high).growth(np.sqrt(sums.squares / sums.weight))
             return bool(growth[: basis.n_polynomial].max() ** 2 < _MOST_MAGNIFICATION)
         if not self.centred:
             return True

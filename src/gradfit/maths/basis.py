@@ -9,6 +9,8 @@ import numpy as np
 from gradfit.maths.terms import Terms, check_size, recur
 from gradfit.maths.types import Array, Real
 
+_FEW_PRODUCTS = 50
+
 
 @dataclass(eq=False, slots=True)
 class Basis:
@@ -54,9 +56,13 @@ class Basis:
         counts, recipe = self.terms.counts, self.terms.recipe
         for first, last in pairwise(counts[1:]):
             step = recipe[first - counts[1] : last - counts[1]]
+            places: Array | slice = slice(first, last)
+            if len(step) > _FEW_PRODUCTS:  # nearly all are then plain products, which take a third of the work
+                design[places] = design[step[:, 0]] * design[step[:, 1]]
+                places, step = first + np.flatnonzero(step[:, 3]), step[step[:, 3] > 0]
             # Whole numbers pick views, where arrays of them would copy.
             left, right, back, pure = step[0].tolist() if len(step) == 1 else (*step.T[:3], step[:, 3:])
-            design[first:last] = recur(design[left], design[right], design[back], pure * float(self.chebyshev))
+            design[places] = recur(design[left], design[right], design[back], pure * float(self.chebyshev))
 
 
 def basis_for(

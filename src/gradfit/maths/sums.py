@@ -9,7 +9,7 @@ import numpy as np
 
 from gradfit.maths.basis import Basis, basis_for
 from gradfit.maths.terms import MAX_TERMS, polynomial_terms
-from gradfit.maths.transfer import line_transfer, transfer_matrix, transferred, with_new_levels
+from gradfit.maths.transfer import Transfer, line_transfer, with_new_levels
 from gradfit.maths.types import Array, dot
 
 # From this many coefficients, their matrix can cost more than all the steps of a descent that does without it.
@@ -122,9 +122,8 @@ class Sums:
         """The same rows' sums in another basis."""
         old, gram = self.basis, None if is_wide(basis) else self.gram
         if basis.is_curved or old.is_curved:
-            matrix = transfer_matrix(basis, old, self.low, self.high)
             assert gram is not None
-            gram = transferred(matrix, transferred(matrix, gram, old).T, old)
+            gram = Transfer.between(basis, old, self.low, self.high).both_sides(gram)
             return Sums.of(basis, self.n_rows, self.low, self.high, gram)
         stretch, offset = line_transfer(basis, old)
         halfway = stretch * self.linear + offset * (self.weight / 2)
@@ -212,7 +211,7 @@ class FewRowSums(_LazySums):
 
     def on(self, basis: Basis) -> Sums:
         if basis.is_curved or self.basis.is_curved:
-            root = transferred(transfer_matrix(basis, self.basis, self.low, self.high), self.root, self.basis)
+            root = Transfer.between(basis, self.basis, self.low, self.high).forward(self.root.T).T
         else:
             stretch, offset = line_transfer(basis, self.basis)
             root = with_new_levels(stretch[:, None] * self.root + offset[:, None] * self.root[0], basis, self.basis)

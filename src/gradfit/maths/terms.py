@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from math import comb
 
 import numpy as np
@@ -38,8 +39,9 @@ class Terms:
     def values(self, columns: Array) -> Array:
         """The plain monomials at one point."""
         values = np.concatenate([[1.0], columns, np.empty(len(self.recipe))])
-        for index, (left, right, _, _) in enumerate(self.recipe.tolist(), self.counts[1]):
-            values[index] = values[left] * values[right]
+        for first, last in pairwise(self.counts[1:]):
+            left, right = self.recipe[first - self.counts[1] : last - self.counts[1], :2].T
+            values[first:last] = values[left] * values[right]
         return values
 
 

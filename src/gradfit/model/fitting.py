@@ -45,7 +45,7 @@ def fit(data: Any, target: Any = None, *, features: Any = None, weights: Any = N
     """
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     checked = checked_options(options, READING_OPTIONS)
-    source = open_source(data, target, features, weights, checked.loss, reading, checked.degree != 1)
+    source = open_source(data, target, features, weights, checked.loss, reading, checked.degree)
     return warned(fit_source(source, checked))
 
 

@@ -44,10 +44,9 @@ def kept_terms(schema: Schema, basis: Basis, intercept: bool) -> Array:
 def term_factors(schema: Schema, basis: Basis) -> list[tuple[Factor, ...]]:
     """For each term of the basis."""
     features, numeric = schema.features, schema.positions("number", "date").tolist()
-    factors = [
-        tuple(Factor(numeric[c], features[numeric[c]], power) for c, power in monomial)
-        for monomial in basis.terms.monomials
-    ]
+    powers = range(1, len(basis.terms.counts))
+    each = {(c, power): Factor(p, features[p], power) for c, p in enumerate(numeric) for power in powers}
+    factors = [tuple(map(each.__getitem__, monomial)) for monomial in basis.terms.monomials]
     for position in schema.positions("category").tolist():
         factors += [(Factor(position, features[position], 0, label),) for label in features[position].labels]
     return factors + [(Factor(p, features[p], 1),) for p in schema.positions("sparse").tolist()]

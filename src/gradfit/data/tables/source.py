@@ -12,7 +12,7 @@ from gradfit.data.arrays import ArraySource
 from gradfit.data.block import SIGN, WEIGHTLESS, Block, join
 from gradfit.data.progress import announce
 from gradfit.data.schema import PACKED_DATES, Description
-from gradfit.data.source import Levels, Source, merge_all
+from gradfit.data.source import KEPT_BYTES, Levels, Source, merge_all
 from gradfit.data.tables.cells import OtherRuleError
 from gradfit.data.tables.convert import DROPPED, MISSING, SPELLING, convert
 from gradfit.data.tables.findings import Findings, check_not_numbers
@@ -25,8 +25,6 @@ from gradfit.data.tables.survey import Evidence, add_surveys, survey
 from gradfit.data.tables.table import Piece, Table
 from gradfit.errors import DataError, NotFiniteError, listing
 
-# Parsed blocks are kept for later passes up to this size, which holds the whole process under 600 MB.
-KEPT_BYTES = 192 << 20
 GATHERED_BYTES = 2 << 30
 
 
