@@ -80,6 +80,13 @@ class MatrixCurvature:
     def steepest(self) -> float:
         return min(float(np.abs(self.matrix).sum(axis=0).max()), norm(self.matrix.ravel()))
 
+    def evened(self, theta: Array, gradient: Array) -> tuple[Array, Array]:
+        """Both in coordinates where this curvature is 1 in every direction."""
+        return theta.dot(self.root), gradient.dot(self.inverse_root)
+
+    def unevened(self, step: Array) -> Array:
+        return self.inverse_root.dot(step)  # type: ignore[no-any-return]
+
     def times(self, vector: Array) -> Array:
         if len(vector) > 200 and 4 * len(used := vector.nonzero()[0]) < len(vector):
             return vector[used].dot(self.matrix[used])  # type: ignore[no-any-return]
@@ -139,6 +146,29 @@ class Part(MatrixCurvature):
             return None
         root = root if n_kept == len(kept) else without(root, kept)
         return root if n_kept == len(old) else bordered(root, old, self.between(self.moving[~old], self.moving))
+
+
+class KroneckerCurvature:
+    """A guess: one between classes times one between terms. Their factors are far quicker than its own would be."""
+
+    def __init__(self, classes: MatrixCurvature, terms: MatrixCurvature) -> None:
+        self.classes, self.terms = classes, terms
+        self.flatness, self.steepest = classes.flatness * terms.flatness, classes.steepest * terms.steepest
+
+    def evened(self, theta: Array, gradient: Array) -> tuple[Array, Array]:
+        classes, terms = self.classes, self.terms
+        return _times(theta, classes.root, terms.root), _times(gradient, classes.inverse_root, terms.inverse_root)
+
+    def unevened(self, step: Array) -> Array:
+        return _times(step, self.classes.inverse_root.T, self.terms.inverse_root.T)
+
+
+def _times(vector: Array, first: Array, second: Array) -> Array:
+    """By the Kronecker product of the two."""
+    return first.T.dot(vector.reshape(len(first), -1)).dot(second).ravel()  # type: ignore[no-any-return]
+
+
+type Guess = MatrixCurvature | KroneckerCurvature
 
 
 def step_among(part: MatrixCurvature, slope: Array, active: Array) -> Array:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gradfit.descent.budget import product_budget
-from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.curvature import Guess, MatrixCurvature
 from gradfit.descent.dependence import dependent_terms
 from gradfit.descent.drift import Drift
 from gradfit.descent.dual import FewRows, solves_by_rows
@@ -127,14 +127,14 @@ class Descent:
                 return guess
             self._stop_guessing()
         elif is_dear:  # the dearer the true curvature, the longer a guess is borne with
-            curvature = self._walked_curvature(prior_curvature(problem, self.penalty))
-            self._guess_curvature(curvature, (max(5, size // 25), 0.2))
+            gram = self._walked_curvature(problem.normal_equations()[0]).matrix
+            self._guess_curvature(prior_curvature(problem, self.penalty, gram), (max(5, size // 25), 0.2))
         return self._walked(prior)
 
     def _walked_curvature(self, hessian: Array) -> MatrixCurvature:
         return MatrixCurvature(hessian if self.whitening is None else turned(hessian, self.whitening.rotation))
 
-    def _guess_curvature(self, guess: MatrixCurvature, patience: tuple[int, float]) -> None:
+    def _guess_curvature(self, guess: Guess, patience: tuple[int, float]) -> None:
         if guess.flatness < 1e8:
             self.quasi, self.quasi_lengths, self.patience = QuasiNewton(self.objective, 1.0, guess), [], patience
             self.objective.with_hessian = False

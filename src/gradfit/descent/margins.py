@@ -3,7 +3,7 @@
 import math
 
 from gradfit.descent.conjugate import Curvature, ProductCurvature
-from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.curvature import Guess, MatrixCurvature
 from gradfit.descent.problem import Problem
 from gradfit.descent.whitening import SUM_ROUNDING, Whitening
 from gradfit.maths.types import EPSILON, norm
@@ -64,7 +64,7 @@ class Margins:
         by_class = curvature.inverse_root.reshape(self.problem.n_free, -1, len(curvature.matrix))
         return min(bound, noise * norm((self.whitening.rotation @ by_class).ravel()) ** 2)
 
-    def allow_single(self, guess: MatrixCurvature) -> bool:
+    def allow_single(self, guess: Guess) -> bool:
         """Whether a curvature like this may be measured in float32: it must fit its range, and magnify no rounding."""
         if not self._is_dear or self.whitening is not None:
             return False

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gradfit.descent.conjugate import ProductCurvature
-from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.curvature import Guess, MatrixCurvature
 from gradfit.descent.lasso import Lasso
 from gradfit.descent.loop import Objective, Stepper, descend, follow
 from gradfit.descent.objectives import Quadratic, RowCost
@@ -97,7 +97,7 @@ class Newton:
 class QuasiNewton:
     """L-BFGS: a guess at the curvature, corrected by how the gradient changed over recent steps."""
 
-    def __init__(self, objective: Objective, first_rate: float = 1.0, guess: MatrixCurvature | None = None) -> None:
+    def __init__(self, objective: Objective, first_rate: float = 1.0, guess: Guess | None = None) -> None:
         """The first step is `first_rate` times the gradient, or times Newton's step under the guess."""
         self.objective, self.first_rate, self.guess = objective, first_rate, guess
         self._pairs: list[tuple[Array, Array]] = []
@@ -115,12 +115,12 @@ class QuasiNewton:
 
     def _new_step(self, theta: Array, gradient: Array) -> Array:
         if self.guess is not None:
-            theta, gradient = theta.dot(self.guess.root), gradient.dot(self.guess.inverse_root)
+            theta, gradient = self.guess.evened(theta, gradient)
         if self._last is not None and dot(s := theta - self._last[0], y := gradient - self._last[1]) > 0:
             self._pairs = [*self._pairs[1 - _LBFGS_MEMORY :], (s, y)]
         self._last = theta, gradient
         step: Array = lbfgs_direction(gradient, self._pairs, self.first_rate)
-        return step if self.guess is None else self.guess.inverse_root.dot(step)
+        return step if self.guess is None else self.guess.unevened(step)
 
     def __call__(self, number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
         step = self.full_step(theta, gradient)

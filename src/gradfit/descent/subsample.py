@@ -8,7 +8,7 @@ import numpy as np
 from gradfit.data.arrays import ArraySource
 from gradfit.data.block import Block
 from gradfit.descent import passes
-from gradfit.descent.curvature import MatrixCurvature
+from gradfit.descent.curvature import Guess, KroneckerCurvature, MatrixCurvature, with_ridge
 from gradfit.descent.loop import Stopping, descend, follow
 from gradfit.descent.newton import Newton, QuasiNewton
 from gradfit.descent.objectives import SHARED_CURVATURE, RowCost
@@ -23,13 +23,14 @@ _LEAST_CELLS = 1 << 16
 _LEAST_ROWS_PER_TERM = 10
 
 
-def prior_curvature(problem: Problem, penalty: Penalty, ridge: Array | None = None) -> Array:
-    """The curvature at the best fit with no columns, which the sums give with no pass."""
-    gram, shares = problem.normal_equations()[0], problem.class_shares[-problem.n_free :]
+def prior_curvature(problem: Problem, penalty: Penalty, gram: Array) -> Guess:
+    """The curvature at the best fit with no columns, which the mean products of the terms give with no pass."""
+    shares = problem.class_shares[-problem.n_free :]
     between = np.diag(shares) - np.outer(shares, shares)
     between += SHARED_CURVATURE / len(shares) * (problem.shared_terms is not None)
-    curvature: Array = np.kron(between, gram if ridge is None else gram + np.diag(ridge)) + np.diag(penalty.l2)
-    return curvature
+    if problem.n_free > 1 and not problem.penalised:
+        return KroneckerCurvature(MatrixCurvature(between), MatrixCurvature(gram))
+    return MatrixCurvature(with_ridge(np.kron(between, gram), penalty.l2 if problem.penalised else 0.0))
 
 
 class Subsample:
@@ -71,7 +72,7 @@ class Subsample:
 
     def _by_gradients(self, prior: Array, distance: float) -> Array:
         """L-BFGS from the curvature at the prior."""
-        guess = MatrixCurvature(prior_curvature(self.problem, self.penalty, self.ridge))
+        guess = prior_curvature(self.problem, self.penalty, self.problem.normal_equations()[0] + np.diag(self.ridge))
         if guess.flatness == math.inf:
             return prior
         self.objective.with_hessian = False

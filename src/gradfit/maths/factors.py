@@ -12,7 +12,7 @@ _SLAB = 256
 def inverse_root(matrix: Array) -> tuple[Array, Array, float]:
     """L and the inverse of its transpose, where L L' is the matrix, and a bound on its inverse's norm."""
     try:
-        lower = np.linalg.cholesky(matrix)
+        lower = np.linalg.cholesky(matrix.T)  # the same matrix, in the order that LAPACK copies quickest
     except np.linalg.LinAlgError:
         return matrix, matrix, np.inf
     inverse = np.linalg.inv(lower.T) if len(lower) <= _LEAF else _invert(lower.T, np.zeros(lower.shape))
