@@ -5,7 +5,7 @@ The times are rough nanoseconds, from sizes alone, so that the choice does not d
 
 import math
 
-from gradfit.descent.dual import solves_by_rows
+from gradfit.descent.dual import is_held, solves_by_rows
 from gradfit.descent.problem import MOST_COEFFICIENTS, Problem
 from gradfit.maths.penalty import Penalty
 from gradfit.maths.sums import MANY_TERMS
@@ -13,6 +13,8 @@ from gradfit.maths.sums import MANY_TERMS
 _HESSIANS = 3  # in a logistic fit
 # Where the classes split, a fit takes so many times those Hessians, or else about so many products.
 _SPLIT_HESSIANS, _SPLIT_PRODUCTS = 8, 200
+_WEAK_PRODUCTS = 300  # in a logistic fit of few rows, which its penalty alone keeps from being separated
+_MOST_SPANNED = 2000  # rows; several row-by-row matrices are held at once
 
 
 def product_budget(problem: Problem, penalty: Penalty | None) -> float:
@@ -38,6 +40,21 @@ def split_budget(problem: Problem) -> float:
         return 0
     budget = _SPLIT_HESSIANS * _matrix_time(problem, False) // _product_time(problem)
     return math.inf if problem.is_wide else budget * (budget >= _SPLIT_PRODUCTS)
+
+
+def is_worth_spanning(problem: Problem, penalty: Penalty) -> bool:
+    """Whether to start from the optimum among mixes of the rows, which costs their products and a factor."""
+    n_rows, n_terms, basis = problem.sums.n_rows, len(problem.kept), problem.sums.basis
+    if n_terms <= max(4 * n_rows, MANY_TERMS) or n_rows > _MOST_SPANNED:
+        return False
+    if problem.options.l1 or problem.has_start or basis.n_sparse:
+        return False
+    if not (problem.may_do_without_matrix and problem.is_one_block and is_held(penalty.l2[:n_terms])):
+        return False
+    if solves_by_rows(problem, penalty.l2) or not (problem.has_few_rows or basis.size == basis.n_columns + 1):
+        return False
+    n_products = _WEAK_PRODUCTS if problem.classes else 2 * _usual_products(problem)
+    return n_rows * n_terms * (3 + n_rows / 100) + n_rows**3 / 20 < n_products * _product_time(problem)
 
 
 def _usual_products(problem: Problem) -> float:

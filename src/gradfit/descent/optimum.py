@@ -3,7 +3,7 @@
 import numpy as np
 
 from gradfit.descent import least_squares, logistic
-from gradfit.descent.budget import product_budget
+from gradfit.descent.budget import is_worth_spanning, product_budget
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.dependence import dependent_terms, unseen_by
 from gradfit.descent.dual import solves_by_rows
@@ -12,6 +12,7 @@ from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
 from gradfit.descent.problem import Optimum, Problem, too_many_for_sums
 from gradfit.descent.rounding import arrive_past_rounding
 from gradfit.descent.screening import is_worth_screening, solve_screened
+from gradfit.descent.span import solve_spanned
 from gradfit.descent.unfactored import solve_unfactored
 from gradfit.descent.whitening import SUM_ROUNDING
 from gradfit.maths.penalty import Penalty
@@ -23,9 +24,10 @@ def find_optimum(problem: Problem) -> Optimum:
         return solve_screened(problem, find_optimum)
     if unfactored := solve_unfactored(problem):
         return unfactored
+    if (penalty := problem.firm_penalty()) is not None and is_worth_spanning(problem, penalty):
+        return solve_spanned(problem, penalty, find_optimum)
     if problem.classes:
         return logistic.solve(problem)
-    penalty = problem.firm_penalty()
     if penalty is None and (problem.has_few_rows or not problem.is_wide or problem.rows is None):
         return least_squares.solve(problem)
     budget = 0 if problem.rows is None else product_budget(problem, penalty)

@@ -32,11 +32,7 @@ class Walked:
             is_label = self.labels == np.arange(len(classes))[:, None]
             self.target = 1.0 - 2.0 * is_label[1] if len(classes) == 2 else is_label.astype(np.float64)
         else:
-            assert block.target is not None
-            basis = coordinates.basis
-            self.target = np.subtract(block.target, basis.center[-1], dtype=np.float64) * basis.scale[-1]
-            self.target -= coordinates.target_mean
-            self.target /= coordinates.target_spread
+            self.target = coordinates.walked_target(block.target)
 
     def scores(self, theta: Array) -> Array:
         """One row for each row of theta."""

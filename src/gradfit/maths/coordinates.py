@@ -7,7 +7,7 @@ import numpy as np
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums
 from gradfit.maths.transfer import convert
-from gradfit.maths.types import EPSILON, Array
+from gradfit.maths.types import EPSILON, Array, Real
 
 
 @dataclass(eq=False, slots=True)
@@ -46,6 +46,12 @@ class Coordinates:
     def target_unit(self) -> float:
         """One scaled unit of the target, in the user's."""
         return self.target_spread / float(self.basis.scale[-1])
+
+    def walked_target(self, target: Real) -> Array:
+        walked: Array = np.subtract(target, self.basis.center[-1], dtype=np.float64) * self.basis.scale[-1]
+        walked -= self.target_mean
+        walked /= self.target_spread
+        return walked
 
     def rotated(self, rotation: Array) -> Coordinates:
         return replace(self, rotation=rotation)

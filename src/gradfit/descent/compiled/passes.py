@@ -41,17 +41,17 @@ def sums(block: Block, basis: Basis, with_gram: bool) -> Sums:
     layout = Layout(block, basis, Load(matrices=with_gram))
     table, shape = layout.table, (layout.width, layout.width if with_gram else 2)
 
-    def task(start: int, stop: int) -> tuple[Array, Array]:
+    def task(start: int, stop: int) -> tuple[Array, Array, Array]:
         work, result = workspace(table), np.zeros(shape)
         if with_gram:
             kernels.sum_gram(table, work, start, stop, lines(4, table.height), result)
         else:
             kernels.sum_moments(table, work, start, stop, result)
-        return result, work.ends
+        ends = work.ends.T.copy()  # NumPy is slow along short runs
+        return result, ends[:WIDTH].min(axis=0), ends[WIDTH:].max(axis=0)
 
-    results, ends = zip(*_shared_out(block, layout, shape[0] * shape[1], task), strict=True)
-    result, extremes = reduce(iadd, results), np.array(ends)
-    low, high = extremes[..., :WIDTH].min(axis=(0, 2)), extremes[..., WIDTH:].max(axis=(0, 2))
+    results, lows, highs = zip(*_shared_out(block, layout, shape[0] * shape[1], task), strict=True)
+    result, low, high = reduce(iadd, results), np.min(lows, axis=0), np.max(highs, axis=0)
     if not with_gram:
         return Sums(basis, block.n_rows, low, high, result[layout.places, 0], result[layout.places, 1], None)
     return TriangleSums(basis, block.n_rows, low, high, result, layout.places)
