@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge, SGDRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
 
 import gradfit
 from benchmarks import peers, simulated
@@ -24,10 +24,17 @@ def races():
     for size in [(100, 3000), (3000, 500), (3000, 1500), (2000, 3900)]:
         yield f"lasso that keeps few, {shape(*size)}", partial(lasso, *size, 1, n_real=15)
     yield "lasso that keeps most, 3,000 x 1,500", partial(lasso, 3000, 1500, 1)
-    for size in [(100, 3000), (3000, 1000), (2000, 3900)]:
+    for size in [(100, 3000), (100, 50_000), (3000, 1000), (2000, 3900)]:
         yield f"ridge, {shape(*size)}", partial(ridge, *size, 1)
     for size in [(3000, 1000, 2), (2000, 3900, 2), (10**4, 500, 10)]:
         yield f"{size[2]} classes, l2, {shape(*size[:2])}", partial(classes, *size)
+    for size in [(150, 20_000, 2), (150, 20_000, 4)]:
+        yield f"{size[2]} classes, l2, related columns, {shape(*size[:2])}", partial(related_classes, *size)
+    for size in [(20_000, 100, 10), (5000, 200, 20)]:
+        yield f"{size[2]} classes, no penalty, {shape(*size[:2])}", partial(many_classes, *size)
+    yield "ridge, degree 3, 200 x 20", partial(powers, partial(simulated.regression, 200, 20), 3)
+    for size in [(10**4, 60), (200_000, 60), (10**6, 25)]:
+        yield f"ridge, degree 2, sparse, {shape(*size)}", partial(powers, partial(simulated.sparse, *size, 2), 2)
     yield "2 classes, l1, 2,000 x 3,900", partial(l1_classes, None)
     yield "predict_proba, 20 classes, 50k x 130", partial(probabilities, None)
     for size in [(2000, 2000), (10**4, 3000), (10**4, 30_000)]:
@@ -59,6 +66,31 @@ def races():
 def classes(n_rows, n_columns, n_classes):
     X = simulated.regression(n_rows, n_columns)[0]
     return penalised_race(X, simulated.labels(X, n_classes), 1, _TOLERANCES, strength=0.01 * n_rows)
+
+
+def related_classes(n_rows, n_columns, n_classes):
+    """Ten factors lie behind the columns, as in a table of gene expression."""
+    generator = np.random.default_rng(3)
+    X = generator.standard_normal((n_rows, 10)) @ generator.standard_normal((10, n_columns)) / 3
+    X += simulated.regression(n_rows, n_columns)[0]
+    return penalised_race(X, simulated.labels(X, n_classes), 1, _TOLERANCES, strength=1.0)
+
+
+def many_classes(n_rows, n_columns, n_classes):
+    X = simulated.regression(n_rows, n_columns)[0]
+    y = simulated.labels(X, n_classes)
+    ours, fits = partial(gradfit.GDClassifier().fit, X, y), _unpenalised(lambda model: model.fit(X, y))
+    return _by_fitted_values(ours, fits, lambda model: model.predict_proba(X), n_rows)
+
+
+def powers(table, degree):
+    X, y = table()
+    ours = partial(gradfit.GDRegressor(degree=degree, l2=1e-3, scale=False).fit, X, y)
+
+    def scikit(tol):
+        return make_pipeline(PolynomialFeatures(degree), Ridge(1e-3 * len(y), tol=tol)).fit(X, y)
+
+    return _by_fitted_values(ours, {"PolynomialFeatures, Ridge": scikit}, lambda model: model.predict(X), len(y))
 
 
 def l1_classes(text_size):
@@ -158,7 +190,7 @@ def _unpenalised(fit, solvers=("newton-cg", "lbfgs")):
 
 
 def _by_fitted_values(ours, fits, fitted, n_rows):
-    """One-hot columns are dependent, so their coefficients cannot be compared. The first peer sets the answer."""
+    """For coefficients that cannot be compared, as those of one-hot columns. The first peer sets the answer."""
 
     def error(model):
         return difference(fitted(model))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from oracles import quiet_fit, table
+from oracles import quiet_fit, quietly, table
 from sklearn.linear_model import ElasticNet, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
@@ -128,3 +128,36 @@ def test_raw_products_that_vanish_or_hold_a_constant_match_scikit_learn(l1, l2, 
     design = PolynomialFeatures(2, include_bias=False).fit_transform(X)[:, :-1]
     fit = gradfit.fit(X, y, degree=2, l1=l1, l2=l2, scale=False)
     np.testing.assert_allclose(fit.theta[1:], peer(l1, l2, 60).fit(design, y).coef_, atol=1e-9)
+
+
+def skewed_ridge(scale):
+    """Log-normal columns, whose bulk is a sliver of their range, and the fitted values from a solve of their powers."""
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, 2, (20_000, 4))
+    y = np.log(X).sum(axis=1) + rng.normal(size=len(X))
+    powers = PolynomialFeatures(3, include_bias=False).fit_transform(StandardScaler().fit_transform(X) if scale else X)
+    scaler = StandardScaler().fit(powers)
+    pulls = (0.01 * len(y)) ** 0.5 / (np.ones(34) if scale else scaler.scale_)
+    stacked = np.vstack([scaler.transform(powers), np.diag(pulls)])
+    return X, y, y.mean() + stacked[: len(y)] @ np.linalg.lstsq(stacked, np.append(y - y.mean(), np.zeros(34)))[0]
+
+
+@pytest.mark.parametrize("scale", [True, False])
+def test_a_ridge_on_powers_of_skewed_columns_keeps_its_digits(scale):
+    X, y, wanted = skewed_ridge(scale)
+    options = {"degree": 3, "l2": 0.01, "scale": scale}
+    in_chunks = gradfit.GDRegressor(**options)
+    for rows in np.array_split(np.argsort(X[:, 0]), 5):
+        in_chunks.partial_fit(X[rows], y[rows])
+    for fit in (gradfit.fit(X, y, **options), in_chunks.result_):
+        assert fit.status == "converged"
+        np.testing.assert_allclose(fit.predict(X), wanted, atol=1e-9, rtol=0)
+        assert fit.rss == pytest.approx(((wanted - y) ** 2).sum(), rel=1e-11)
+
+
+def test_a_penalty_that_comes_after_the_rows_admits_the_digits_that_it_lacks():
+    X, y, _ = skewed_ridge(True)
+    model = gradfit.GDRegressor(degree=3)
+    with quietly():
+        model.partial_fit(X[:-10], y[:-10]).set_params(l2=0.01).partial_fit(X[-10:], y[-10:])
+    assert model.result_.status == "stopped"

@@ -1,5 +1,7 @@
+import math
 from fractions import Fraction
 from functools import reduce
+from itertools import product
 
 import numpy as np
 import pytest
@@ -14,8 +16,11 @@ from gradfit.descent import plain, walked
 from gradfit.descent.compiled import passes as compiled
 from gradfit.descent.question import Question
 from gradfit.descent.survey import Surveyor
+from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import standardized
 from gradfit.maths.doubled import Doubled, SlicedMatrix
+from gradfit.maths.terms import polynomial_terms
+from gradfit.maths.transfer import to_user_units
 
 
 @given(
@@ -187,3 +192,20 @@ def test_a_file_of_many_blocks_leaves_a_full_and_even_sample(tmp_path, monkeypat
     rows = gradfit.fit(path).sample.columns[0]
     assert 4800 < len(rows) <= 5000
     np.testing.assert_allclose(np.histogram(rows, 10, (0, 100_000))[0], 500, rtol=0.06)
+
+
+def test_many_terms_reach_the_users_units_with_their_digits():
+    """Whole raw coefficients have exact Chebyshev ones. On the way back, the years cancel ten digits."""
+    terms, rng = polynomial_terms((False,) * 8, 3), np.random.default_rng(0)
+    center, scale = np.array([2000.0, 1990, 0, 0, 3, -5, 0.5, 0, 0]), 2.0 ** -np.array([4, 5, 0, 1, 2, 0, 3, 0, 0])
+    raw = dict(zip(terms.monomials, rng.integers(1, 10, len(terms.monomials)).tolist(), strict=True))
+    exact = dict.fromkeys(terms.monomials, Fraction(0))
+    for monomial, coefficient in raw.items():
+        factors = [np.polynomial.Chebyshev([center[c], 1 / scale[c]]) ** power for c, power in monomial]
+        for parts in product(*(enumerate(factor.coef) for factor in factors)):
+            term = tuple((c, k) for (c, _), (k, _) in zip(monomial, parts, strict=True) if k)
+            exact[term] += coefficient * math.prod(Fraction(share) for _, share in parts)
+    high = np.array([float(value) for value in exact.values()])
+    assert [Fraction(value) for value in high] == list(exact.values())
+    found = to_user_units(Doubled.of(high), Basis(terms, center, scale, True))
+    np.testing.assert_allclose(found, list(raw.values()), rtol=1e-13)

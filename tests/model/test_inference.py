@@ -9,7 +9,10 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from oracles import classes, quiet_fit, table
 from sklearn.datasets import make_circles, make_moons
+from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import gradfit
 from gradfit.data.arrays import array_block
@@ -116,6 +119,20 @@ def test_a_far_outlier_does_not_make_high_degrees_look_good(seed):
         curve = np.polynomial.Polynomial.fit(x[~apart], y[~apart], score.degree)
         assert score.validation == pytest.approx(np.mean((curve(x[apart]) - y[apart]) ** 2) / 5, rel=0.01)
     assert fit.degree <= 2
+
+
+def test_a_far_outlier_leaves_each_penalised_fold_its_digits():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.normal(size=399), 1e6)
+    y = np.sin(2 * x) + 0.1 * rng.normal(size=400)
+    folds = _Folds(_key(0), None).of(array_block(x))
+    for score in gradfit.fit(x, y, degree="auto", l2=1e-3).degree_scores[2:6]:
+        errors = []
+        for rows in (folds != fold for fold in range(5)):
+            steps = StandardScaler(), PolynomialFeatures(score.degree), StandardScaler(), Ridge(1e-3 * rows.sum())
+            model = make_pipeline(*steps).fit(x[rows, None], y[rows])
+            errors.append(np.mean((model.predict(x[rows, None]) - y[rows]) ** 2))
+        assert score.training == pytest.approx(np.mean(errors), rel=1e-8)
 
 
 def test_auto_degree_finds_a_circular_boundary():

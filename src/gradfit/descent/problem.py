@@ -19,7 +19,7 @@ from gradfit.maths.doubled import Doubled
 from gradfit.maths.penalty import Penalty
 from gradfit.maths.sums import FewRowSums, PutOffSums, Sums, are_mostly_zeros, outnumber
 from gradfit.maths.terms import MAX_TERMS
-from gradfit.maths.types import Array
+from gradfit.maths.types import EPSILON, Array
 
 type Status = Literal["converged", "stopped", "diverged", "separated"]
 
@@ -48,6 +48,7 @@ class Problem:
     n_free: int = field(init=False)
     sums: Sums = field(init=False)
     scaled: Coordinates = field(init=False)
+    _reach: Array | None = field(init=False, default=None)  # if the sums have had to change their basis
     _equations: tuple[Array, Array] | None = field(init=False, default=None)
     _few_rows: tuple[Array, Array] | None = field(init=False, default=None)
 
@@ -59,12 +60,18 @@ class Problem:
         self.penalises_scaled = self.options.scale
         if self.borrowed is not None:
             self.sums = sums.on(self.borrowed.basis)
-        elif self.penalised and sums.basis.chebyshev:
-            # Penalties are on plain powers, so that they mean what they do in a scikit-learn pipeline.
-            center = sums.column_means() * self.options.scale
-            center[-1] = sums.basis.center[-1]
-            self.sums = sums.on(sums.basis.powers_of(center, sums.basis.scale))
+        elif self.penalised and sums.basis.is_curved and not self.kept[0]:
+            self._take_plain_powers()
         self.scaled = self.borrowed or standardized(self.sums, self.kept)
+
+    def _take_plain_powers(self) -> None:
+        """Penalties are on those, so that they mean what they do in a scikit-learn pipeline."""
+        sums, basis = self.sums, self.sums.basis
+        center = sums.column_means() * self.options.scale
+        center[-1] = basis.center[-1]
+        if basis.chebyshev or (abs(center - basis.center) * basis.scale > 4 * EPSILON).any():
+            wanted = basis.powers_of(center, basis.scale)
+            self.sums, self._reach = sums.on(wanted), sums.reach_on(wanted)
 
     def whole_sums(self) -> Sums:
         """With the products of the terms, for which the rows are read again if the first pass put them off."""
@@ -91,8 +98,9 @@ class Problem:
         return self._few_rows
 
     def magnified(self) -> Array:
-        """For each scaled term, how many times centring it magnifies the rounding of its sums."""
-        ratios: Array = self.sums.squares[self.scaled.kept] * (self.scaled.factor**2 / self.sums.weight)
+        """For each scaled term, how many times centring and any change of basis magnify the rounding of its sums."""
+        squares = self.sums.squares if self._reach is None else self._reach
+        ratios: Array = squares[self.scaled.kept] * (self.scaled.factor**2 / self.sums.weight)
         return ratios
 
     def hold_rows(self) -> None:

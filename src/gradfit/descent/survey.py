@@ -16,10 +16,9 @@ from gradfit.descent.settings import Options
 from gradfit.descent.threads import quiet_blas
 from gradfit.errors import DataError, NotFiniteError
 from gradfit.maths import sums as summing
-from gradfit.maths.basis import Basis, basis_for
+from gradfit.maths.basis import Basis, Powers, basis_for
 from gradfit.maths.sums import FewRowSums, PutOffSums, Sums, are_few, is_wide
 from gradfit.maths.terms import MAX_TERMS, check_size, count_terms, polynomial_terms
-from gradfit.maths.transfer import Transfer
 from gradfit.maths.types import EPSILON, Array
 
 SAMPLE_ROWS = 5000
@@ -53,6 +52,7 @@ class Surveyor:
     centred: bool
     # Given where the rows stay at hand, so that products which this fit may not need can be left until it does.
     options: Options | None = None
+    powers: Powers = "chebyshev"
 
     def measure(self, block: Block) -> Survey:
         if self.degree > 1:  # even if every column turns out two-valued
@@ -78,7 +78,9 @@ class Surveyor:
 
     def merge(self, first: Survey, second: Survey) -> Survey:
         with quiet_blas if first.sums.n_rows * first.sums.basis.size >= passes.SMALL_CELLS else nullcontext():
-            sums = summing.merge(first.sums, second.sums, self.centred)
+            sums = summing.merge(
+                first.sums, second.sums, self.centred, "chebyshev" if first.sums.basis.chebyshev else self.powers
+            )
         class_weights = dict(first.class_weights)
         for label, weight in second.class_weights.items():
             class_weights[label] = class_weights.get(label, 0.0) + weight
@@ -119,7 +121,7 @@ class Surveyor:
         low, high = raw.min(axis=1), raw.max(axis=1)
         mean = raw.sum(axis=1) / few.n_rows if few.weights is None else raw @ few.weights / few.weights.sum()
         terms = polynomial_terms(self._two_valued(block, raw, low, high), self.degree)
-        basis = basis_for(terms, low, high, mean, self.centred, levels, n_sparse)
+        basis = basis_for(terms, low, high, mean, self.centred, levels, n_sparse, self.powers)
         if whole and are_few(block.n_rows, basis.size):
             root = summing.weighted_rows(plain.design(block, basis, design), block.weights)
             return _finite(FewRowSums(basis, low, high, root))
@@ -130,11 +132,8 @@ class Surveyor:
         if not (reach.max() ** (2 * self.degree) > 1e200 and np.isfinite(sums.high * 0.5 - sums.low * 0.5).all()):
             _finite(sums)  # a poor guess cannot be what overflowed
         mean = sums.column_means()
-        better = basis_for(terms, sums.low, sums.high, mean, self.centred, levels, n_sparse)
-        if not self._serves(sums, better):
-            sums = _finite(passes.sums(block, better, with_gram))
-        elif basis.is_curved:
-            sums = sums.on(better)
+        better = basis_for(terms, sums.low, sums.high, mean, self.centred, levels, n_sparse, self.powers)
+        sums = self._carried_over(sums, better) or _finite(passes.sums(block, better, with_gram))
         return PutOffSums(sums, deepcopy(block), passes.sums) if when == "from a copy" else sums
 
     def _to_guess_from(self, block: Block, sample: Block | None) -> Block:
@@ -145,25 +144,29 @@ class Surveyor:
         wanted = min(_GUESS_ROWS, max(_GUESS_CELLS // (len(rows.columns) + 1), 16))
         return rows[:: rows.n_rows // wanted + 1]
 
-    def _serves(self, sums: Sums, better: Basis) -> bool:
+    def _carried_over(self, sums: Sums, better: Basis) -> Sums | None:
+        """None if the guessed basis has cost them digits that the better one would keep."""
         basis = sums.basis
         if not (np.isfinite(sums.squares).all() and (abs(np.log2(better.scale / basis.scale)) < 200).all()):
-            return False
+            return None
         if basis.is_curved:
-            growth = Transfer.between(better, basis, sums.low, sums.high).growth(np.sqrt(sums.squares / sums.weight))
-            return bool(growth[: basis.n_polynomial].max() ** 2 < _MOST_MAGNIFICATION)
-        if not self.centred:
-            return True
+            moved, polynomial = sums.on(better), slice(basis.n_polynomial)
+            sizes = sums.weight if basis.chebyshev else moved.squares[polynomial]
+            return moved if (sums.reach_on(better)[polynomial] <= _MOST_MAGNIFICATION * sizes).all() else None
         means, squares = (
             np.append(s[1 : basis.n_polynomial], s[-1]) / sums.weight for s in (sums.linear, sums.squares)
         )
-        return bool((squares <= _MOST_MAGNIFICATION * (squares - means**2)).all())
+        return sums if not self.centred or (squares <= _MOST_MAGNIFICATION * (squares - means**2)).all() else None
 
     def _two_valued(self, block: Block, raw: Array, low: Array, high: Array) -> tuple[bool, ...]:
         if self.degree == 1:
             return (False,) * (len(raw) - 1)
         suspects = ((raw == low[:, None]) | (raw == high[:, None])).all(axis=1)[:-1].tolist()
         return tuple(suspect and _has_two_values(block.columns[c]) for c, suspect in enumerate(suspects))
+
+
+def powers_for(options: Options) -> Powers:
+    return "chebyshev" if not (options.l1 or options.l2) else "about the mean" if options.scale else "about zero"
 
 
 def _has_two_values(column: Array) -> bool:

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from gradfit.maths.terms import Terms, check_size, recur
 from gradfit.maths.types import Array, Real
+
+# A penalty is on plain powers, which must be summed as such: on skewed columns, Chebyshev sums lack their digits.
+type Powers = Literal["chebyshev", "about the mean", "about zero"]
 
 _FEW_PRODUCTS = 50
 
@@ -73,6 +76,7 @@ def basis_for(
     centred: bool,
     levels: tuple[tuple[Any, ...], ...],
     n_sparse: int,
+    powers: Powers = "chebyshev",
 ) -> Basis:
     """The basis that suits columns (and a target) with these ranges and means.
 
@@ -86,10 +90,12 @@ def basis_for(
     # A power of two scales without rounding, and keeps squares of 1e200 or 1e-200 in range.
     scale = _power_of_two(half)
     curved = len(terms.counts) > 2
-    if curved:
+    if curved and powers == "about zero":
+        center[:-1], scale[:-1] = 0.0, _power_of_two(np.maximum(-low, high))[:-1]
+    if chebyshev := curved and powers == "chebyshev":
         center[:-1] = (low + half)[:-1]
         np.divide(1.0, half[:-1], out=scale[:-1], where=half[:-1] > 1e-300)
-    return Basis(terms, center, scale, curved, levels, n_sparse)
+    return Basis(terms, center, scale, chebyshev, levels, n_sparse)
 
 
 def _power_of_two(sizes: Array) -> Array:

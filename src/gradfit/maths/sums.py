@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.maths.basis import Basis, basis_for
+from gradfit.maths.basis import Basis, Powers, basis_for
 from gradfit.maths.terms import MAX_TERMS, polynomial_terms
 from gradfit.maths.transfer import Transfer, line_transfer, with_new_levels
 from gradfit.maths.types import Array, dot
@@ -135,6 +135,10 @@ class Sums:
         linear, squares = (with_new_levels(values, basis, old) for values in moved)
         return Sums(basis, self.n_rows, self.low, self.high, linear, squares, None)
 
+    def reach_on(self, basis: Basis) -> Array:
+        """What the `squares` in another basis of powers would be if nothing cancelled, as their rounding does not."""
+        return Transfer.between(basis, self.basis, self.low, self.high).growth(np.sqrt(abs(self.squares))) ** 2
+
     def among(self, terms: Array) -> Sums:
         """For some plain terms, in rising order, with the constant but no products. Indicators count as sparse."""
         old = self.basis
@@ -224,7 +228,7 @@ class FewRowSums(_LazySums):
         return super().plus(other)
 
 
-def merge(first: Sums, second: Sums, centred: bool) -> Sums:
+def merge(first: Sums, second: Sums, centred: bool, powers: Powers) -> Sums:
     """A stream can be sorted, so both are first re-expressed on the range that holds them both."""
     low, high = np.minimum(first.low, second.low), np.maximum(first.high, second.high)
     terms = first.basis.terms
@@ -237,5 +241,5 @@ def merge(first: Sums, second: Sums, centred: bool) -> Sums:
     mean = first.column_means() * (1 - share) + second.column_means() * share
     both = zip(first.basis.levels, second.basis.levels, strict=True)
     levels = tuple(tuple(sorted({*ours, *theirs})) for ours, theirs in both)
-    basis = basis_for(terms, low, high, mean, centred, levels, first.basis.n_sparse)
+    basis = basis_for(terms, low, high, mean, centred, levels, first.basis.n_sparse, powers)
     return first.on(basis).plus(second.on(basis))

@@ -17,7 +17,7 @@ from gradfit.descent.optimum import find_optimum
 from gradfit.descent.problem import Problem
 from gradfit.descent.question import Question
 from gradfit.descent.settings import Options
-from gradfit.descent.survey import Survey, Surveyor
+from gradfit.descent.survey import Survey, Surveyor, powers_for
 from gradfit.errors import DataError
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums
@@ -127,11 +127,11 @@ class _Folds:
 
 def _squared_errors(source: Source, folds: _Folds, options: Options, degrees: range) -> Iterator[Array]:
     """For each degree, the training and validation error of each fold, all from one pass."""
-    folds = replace(folds, surveyor=Surveyor(degrees[-1], options.fit_intercept))
+    folds = replace(folds, surveyor=Surveyor(degrees[-1], options.fit_intercept, None, powers_for(options)))
     surveys = list(source.reduce(folds.measure, folds.merge).values())
     whole = reduce(folds.surveyor.merge, surveys)
     basis = whole.sums.basis
-    splits = list(_split_sums([survey.sums for survey in surveys], basis))
+    splits = list(_split_sums([survey.sums for survey in surveys], basis, folds.surveyor))
     kept = kept_terms(source.schema, basis, options.fit_intercept)
     # Errors under the sums' own rounding are all alike, so that exact data gets its true degree.
     floor = 1e-13 * whole.sums.squares[-1] / whole.sums.weight
@@ -145,7 +145,7 @@ def _squared_errors(source: Source, folds: _Folds, options: Options, degrees: ra
         yield np.maximum(errors, floor) / basis.scale[-1] ** 2
 
 
-def _split_sums(parts: list[Sums], basis: Basis) -> Iterator[tuple[Sums, Sums]]:
+def _split_sums(parts: list[Sums], basis: Basis, surveyor: Surveyor) -> Iterator[tuple[Sums, Sums]]:
     """For each fold, the sums to fit and the sums to score."""
     shared = [part.on(basis) for part in parts]
     for fold in range(len(parts)):
@@ -154,11 +154,13 @@ def _split_sums(parts: list[Sums], basis: Basis) -> Iterator[tuple[Sums, Sums]]:
         half = (train.high - train.low)[:-1] / 2
         # A far outlier leaves the other rows a sliver of the range, where the powers have lost their digits.
         narrow = np.flatnonzero((half > 1e-300) & (half * basis.scale[:-1] < 0.5) & basis.chebyshev)
-        if not len(narrow):
-            yield train, shared[fold]
-            continue
         own = replace(basis, center=basis.center.copy(), scale=basis.scale.copy())
         own.center[narrow], own.scale[narrow] = train.low[narrow] + half[narrow], 1 / half[narrow]
+        if surveyor.powers == "about the mean" and surveyor.centred:  # it moves the mean far from them too
+            own.center[:-1] = train.column_means()[:-1]
+        elif not len(narrow):
+            yield train, shared[fold]
+            continue
         yield reduce(Sums.plus, (parts[other].on(own) for other in rest)), parts[fold].on(own)
 
 
@@ -185,12 +187,12 @@ def _log_losses(source: Source, folds: _Folds, options: Options, stride: int) ->
 
 def _fold_losses(train: Block, test: Block, schema: Schema, degree: int, options: Options) -> tuple[float, float, bool]:
     """The training and validation loss, and whether the degree splits all the training rows."""
-    survey = Surveyor(degree, options.fit_intercept).measure(train)
+    if not (options.l1 or options.l2):
+        options = replace(options, l2=_FAINT_L2 / train.n_rows, scale=True)
+    survey = Surveyor(degree, options.fit_intercept, None, powers_for(options)).measure(train)
     if not all(survey.class_weights.values()):
         raise DataError("A class has too few rows to appear in every fold. Name a degree.")
     kept, rows = kept_terms(schema, survey.sums.basis, options.fit_intercept), ArraySource(train, schema)
-    if not (options.l1 or options.l2):
-        options = replace(options, l2=_FAINT_L2 / train.n_rows, scale=True)
     problem = Problem(survey, kept, options, rows)
     optimum = find_optimum(problem)
     question = Question(problem.scaled, problem.classes, optimum.theta.reshape(problem.n_free, -1))
