@@ -50,7 +50,8 @@ def _sparse_powers(block: Block, basis: Basis) -> SparsePowers | None:
 
 def sums(block: Block, basis: Basis, with_gram: bool = True) -> Sums:
     if with_gram and (powers := _sparse_powers(block, basis)) and powers.pays(1):
-        return powers.sums(sums)
+        with quiet_blas:
+            return powers.sums(sums)
     result: Sums = _engine(block, basis).sums(block, basis, with_gram and not is_wide(basis))
     return result
 

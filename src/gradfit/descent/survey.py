@@ -150,7 +150,8 @@ class Surveyor:
         if not (np.isfinite(sums.squares).all() and (abs(np.log2(better.scale / basis.scale)) < 200).all()):
             return None
         if basis.is_curved:
-            moved, polynomial = sums.on(better), slice(basis.n_polynomial)
+            with quiet_blas:  # another block's pass may follow
+                moved, polynomial = sums.on(better), slice(basis.n_polynomial)
             sizes = sums.weight if basis.chebyshev else moved.squares[polynomial]
             return moved if (sums.reach_on(better)[polynomial] <= _MOST_MAGNIFICATION * sizes).all() else None
         means, squares = (

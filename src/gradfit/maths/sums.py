@@ -49,7 +49,10 @@ def mirrored(lower: Array, places: Array) -> Array:
     if is_in_order := places[-1] == len(places) - 1:
         lower = lower[: len(places), : len(places)]
     whole: Array = np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
-    return whole if is_in_order else whole.take(places, axis=0).take(places, axis=1)
+    if is_in_order:
+        return whole
+    runs = [slice(run[0], run[-1] + 1) for run in np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)]
+    return np.block([[whole[rows, columns] for columns in runs] for rows in runs])
 
 
 def is_wide(basis: Basis) -> bool:
