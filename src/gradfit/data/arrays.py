@@ -12,11 +12,11 @@ from gradfit.data.schema import Column, NumberedColumns, Schema
 from gradfit.data.source import KEPT_BYTES, Source, merge_all
 from gradfit.errors import DataError, NotFiniteError
 from gradfit.maths.sums import MANY_TERMS
-from gradfit.maths.terms import count_terms
+from gradfit.maths.terms import MAX_TERMS, count_terms
 from gradfit.maths.types import Array
 
 # Where rows must be copied after all, this many cells are copied at a time.
-_COPIED_CELLS = 1 << 20
+_COPIED_CELLS, _MOST_COPIED_CELLS = 1 << 20, 1 << 24
 # In a column with zeros in so many rows or more, centring the sums magnifies their rounding at most 64 times.
 _LEAST_ZEROS = 1 / 64
 
@@ -52,7 +52,8 @@ class ArraySource(Source):
             return max(256, _COPIED_CELLS * self.block.n_rows // self.block.n_cells)
         n_columns: int = self.block.sparse.shape[1]
         n_terms = count_terms(n_columns, 0, self._degree if isinstance(self._degree, int) else 2)
-        return max(256, max(_COPIED_CELLS, 4 * min(n_terms, 2500) ** 2 * (self._degree != 1)) // n_columns)
+        room = min(4 * n_terms**2, _MOST_COPIED_CELLS) if n_columns < n_terms <= MAX_TERMS else 0
+        return max(256, max(_COPIED_CELLS, room) // n_columns)
 
     def reduce[T](self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         try:

@@ -87,9 +87,9 @@ def new_rows(
 def open_further_arrays(X: Any, y: Any, weights: Any, earlier: Schema, degree: int | str) -> Source:
     """More rows to fit, with their columns grouped as the earlier ones were, however full they are here."""
     block, n_sparse = new_array_block(X, earlier, y, weights), len(earlier.positions("sparse"))
-    return arrays.ArraySource(
-        regrouped(block, earlier, n_sparse) if n_sparse else block, earlier, 0 if n_sparse else degree
-    )
+    if n_sparse:
+        return arrays.ArraySource(regrouped(block, earlier, n_sparse), earlier)
+    return arrays.ArraySource(block, earlier, dense_for=degree)
 
 
 def new_array_block(X: Any, schema: Schema, y: Any = None, weights: Any = None) -> Block:

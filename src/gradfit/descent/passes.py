@@ -99,8 +99,9 @@ def _scores_in_runs(block: Block, basis: Basis, coefficients: Array) -> tuple[Ar
 def totals(question: Question, block: Block, layouts: dict[Any, Any] | None = None) -> Totals:
     """`layouts` keeps what a kernel must be told of this block and basis, from one pass to the next."""
     basis, n_free = question.coordinates.basis, len(question.theta)
-    comes_back, kept = layouts is not None and bool(question.classes), {} if layouts is None else layouts
-    if not question.row_by_row and basis.is_curved:
+    if basis.is_curved and not question.row_by_row:
+        kept = {} if layouts is None else layouts
+        comes_back = layouts is not None and bool(question.classes)  # squared loss seldom does
         powers = kept[SparsePowers] = kept.get(SparsePowers) or _sparse_powers(block, basis)
         if powers and powers.pays(question.with_hessian * n_free * (n_free + 1) // 2, comes_back):
             return powers.totals(question, totals, comes_back)

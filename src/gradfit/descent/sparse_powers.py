@@ -119,7 +119,7 @@ class SparsePowers:
         return powers
 
     def _runs(self) -> Iterator[Block]:
-        """Each has enough entries to be worth a matrix of its own."""
+        """The rows as a sparse table, in parts that bound the memory."""
         from scipy.sparse import vstack
 
         block, per_row = self.block, self._most_entries

@@ -133,10 +133,8 @@ def convert_exactly(coefficients: Doubled, basis: Basis, wanted: Basis) -> Array
     if (n_pairs := len(pairs(*both)[0])) > _MOST_EXACT_PAIRS:
         return convert(coefficients.rounded(), basis, wanted)
     result: Array = coefficients.rounded()
-    is_exact, is_in_range = (
-        np.ones(size, bool),
-        abs(np.log10(basis.scale) - np.log10(wanted.scale)).max() * len(basis.terms.counts) < 150,
-    )
+    is_exact = np.ones(size, bool)
+    is_in_range = abs(np.log10(basis.scale) - np.log10(wanted.scale)).max() * len(basis.terms.counts) < 150
     with decimal.localcontext(_DIGITS), np.errstate(all="ignore"):
         tables = column_tables(basis, wanted, exact=True)
         if n_pairs > _FEW_PAIRS and is_in_range:
