@@ -141,3 +141,12 @@ def test_ridge_on_raw_powers_that_float64_cannot_tell_apart_does_not_blow_up(deg
     with pytest.warns(gradfit.ConvergenceWarning):
         fit = gradfit.fit(x, y, degree=degree, l2=1e-3, scale=False)
     assert ((y - fit.predict(x)) ** 2).sum() < np.polyfit(x, y, 1, full=True)[1][0]
+
+
+def test_steps_that_only_follow_rounding_end_early():
+    """Twin rows of two classes keep a slope, beside which a penalty of 1e-17 in scaled units cannot be seen."""
+    X, y = np.random.default_rng(0).normal(size=(15, 50)) * np.geomspace(1, 1e7, 50), np.arange(15) % 3
+    X[1] = X[0]
+    fit = quiet_fit(X, y, l2=1e-3, scale=False, loss="logistic")
+    assert (fit.status, fit.n_iter < 60) == ("stopped", True)
+    assert fit.log_loss == pytest.approx(2 * np.log(2) / 15, rel=1e-9)

@@ -31,6 +31,7 @@ _SURE_STEPS = 40
 _SEVERAL, _DEAR_CURVATURE = 25, 2.5e6
 # Past this, the columns are correlated enough to be whitened before any step is taken.
 _CORRELATED = 1e3
+_IDLE_STEPS = 10
 
 
 def solve(problem: Problem) -> Optimum:
@@ -95,6 +96,7 @@ class Descent:
         self.may_guess = self.runs_to_the_end and problem.is_one_block and has_matrix
         self.drift = Drift(self.newton, self.runs_to_the_end and not problem.penalised)
         self.last_guessed = problem.most_steps - _SURE_STEPS
+        self._unresolved: list[tuple[float, float, float]] = []  # the cost, slope and length of each such step
 
     def may_hide_a_split(self, optimum: Optimum) -> bool:
         """Beside another direction that is all but flat, the one that splits the classes cannot be told apart."""
@@ -161,6 +163,8 @@ class Descent:
         objective.in_single = False
         if not self.problem.penalised and self.drift.has_ended(theta, gradient):
             return None
+        if self._is_lost_in_rounding(theta, cost, gradient):
+            return None
         if (leapt := self.drift.leap(theta, cost, gradient)) is not None:
             return leapt
         curvature = objective.curvature()
@@ -177,6 +181,20 @@ class Descent:
             objective.products_left = 0
             return theta.copy()
         return landed
+
+    def _is_lost_in_rounding(self, theta: Array, cost: float, gradient: Array) -> bool:
+        """Under a penalty too weak for the matrix to show, steps can wander for ever, and each is dear."""
+        curvature = self.objective.curvature()
+        if not (self.problem.penalised and self.runs_to_the_end and isinstance(curvature, MatrixCurvature)):
+            return False
+        if curvature.is_resolved:
+            self._unresolved = []
+            return False
+        self._unresolved.append((cost, norm(gradient), self.newton.distance(theta, gradient)))
+        if len(self._unresolved) <= _IDLE_STEPS:
+            return False
+        before, since = np.split(np.array(self._unresolved), [-_IDLE_STEPS])
+        return bool((since.min(axis=0) > before.min(axis=0) * (1 - 1e-11, 0.5, 0.5)).all())
 
     def _quasi_step(self, quasi: QuasiNewton, number: int, theta: Array, cost: float, gradient: Array) -> Array:
         """The last one lands where the true curvature is measured, since nothing is claimed without that."""
