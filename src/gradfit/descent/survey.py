@@ -54,6 +54,13 @@ class Surveyor:
     options: Options | None = None
     powers: Powers = "chebyshev"
 
+    @staticmethod
+    def of(options: Options, degree: int, rows_stay: bool = False) -> Surveyor:
+        powers: Powers = "chebyshev"
+        if options.l1 or options.l2:
+            powers = "about the mean" if options.scale else "about zero"
+        return Surveyor(degree, options.fit_intercept, options if rows_stay else None, powers)
+
     def measure(self, block: Block) -> Survey:
         if self.degree > 1:  # even if every column turns out two-valued
             check_size(count_terms(len(block.columns), len(block.columns), self.degree), self.degree)
@@ -164,10 +171,6 @@ class Surveyor:
             return (False,) * (len(raw) - 1)
         suspects = ((raw == low[:, None]) | (raw == high[:, None])).all(axis=1)[:-1].tolist()
         return tuple(suspect and _has_two_values(block.columns[c]) for c, suspect in enumerate(suspects))
-
-
-def powers_for(options: Options) -> Powers:
-    return "chebyshev" if not (options.l1 or options.l2) else "about the mean" if options.scale else "about zero"
 
 
 def _has_two_values(column: Array) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from gradfit.data.schema import Description
 from gradfit.data.source import Source
 from gradfit.descent.least_squares import TOL
-from gradfit.descent.survey import Survey, Surveyor, powers_for
+from gradfit.descent.survey import Survey, Surveyor
 from gradfit.errors import OptionError
 from gradfit.model.fitting import described, fit_described, survey_of
 from gradfit.model.options import FitOptions
@@ -37,7 +37,7 @@ class Chunks:
             raise OptionError("degree and fit_intercept cannot change between calls of partial_fit. Call fit.")
         added = survey_of(source, options, False)
         check_signs(added.tally, last.schema, self.survey.sums.low, self.survey.sums.high)
-        survey = Surveyor(last.degree, options.fit_intercept, None, powers_for(options)).merge(self.survey, added)
+        survey = Surveyor.of(options, last.degree).merge(self.survey, added)
         more = replace(self, survey=survey, description=described(source, survey))
         return more if more._will_converge(options) else more.solved(options)
 

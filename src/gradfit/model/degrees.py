@@ -17,7 +17,7 @@ from gradfit.descent.optimum import find_optimum
 from gradfit.descent.problem import Problem
 from gradfit.descent.question import Question
 from gradfit.descent.settings import Options
-from gradfit.descent.survey import Survey, Surveyor, powers_for
+from gradfit.descent.survey import Survey, Surveyor
 from gradfit.errors import DataError
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums
@@ -127,7 +127,7 @@ class _Folds:
 
 def _squared_errors(source: Source, folds: _Folds, options: Options, degrees: range) -> Iterator[Array]:
     """For each degree, the training and validation error of each fold, all from one pass."""
-    folds = replace(folds, surveyor=Surveyor(degrees[-1], options.fit_intercept, None, powers_for(options)))
+    folds = replace(folds, surveyor=Surveyor.of(options, degrees[-1]))
     surveys = list(source.reduce(folds.measure, folds.merge).values())
     whole = reduce(folds.surveyor.merge, surveys)
     basis = whole.sums.basis
@@ -189,7 +189,7 @@ def _fold_losses(train: Block, test: Block, schema: Schema, degree: int, options
     """The training and validation loss, and whether the degree splits all the training rows."""
     if not (options.l1 or options.l2):
         options = replace(options, l2=_FAINT_L2 / train.n_rows, scale=True)
-    survey = Surveyor(degree, options.fit_intercept, None, powers_for(options)).measure(train)
+    survey = Surveyor.of(options, degree).measure(train)
     if not all(survey.class_weights.values()):
         raise DataError("A class has too few rows to appear in every fold. Name a degree.")
     kept, rows = kept_terms(schema, survey.sums.basis, options.fit_intercept), ArraySource(train, schema)

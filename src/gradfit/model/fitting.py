@@ -14,7 +14,7 @@ from gradfit.data.schema import Description
 from gradfit.data.source import Source
 from gradfit.descent.optimum import find_optimum
 from gradfit.descent.problem import Problem
-from gradfit.descent.survey import Survey, Surveyor, powers_for
+from gradfit.descent.survey import Survey, Surveyor
 from gradfit.descent.threads import quiet_blas
 from gradfit.descent.verdict import dependence_note
 from gradfit.errors import (
@@ -66,8 +66,7 @@ def fit_source(source: Source, options: FitOptions, is_whole: bool = True) -> Fi
 
 
 def survey_of(source: Source, options: FitOptions, is_whole: bool) -> Survey:
-    at_hand = options if is_whole and source.holds_rows else None
-    surveyor = Surveyor(int(options.degree), options.fit_intercept, at_hand, powers_for(options))
+    surveyor = Surveyor.of(options, int(options.degree), rows_stay=is_whole and source.holds_rows)
     return source.reduce(surveyor.measure, surveyor.merge)
 
 
