@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import gradfit
 from gradfit.errors import DataError
@@ -115,3 +116,47 @@ def test_score_drops_the_weights_of_incomplete_rows():
 def test_a_level_in_percent_is_refused():
     with pytest.raises(gradfit.GradfitError, match="between 0 and 1"):
         gradfit.fit(FRAME).conf_int(95)
+
+
+@pytest.mark.parametrize("series", [pd.Series, lambda values, name: pl.Series(name, values)])
+def test_a_series_keeps_its_name(series):
+    fit = gradfit.fit(series(X["b"].to_numpy(), name="b"), series(Y.to_numpy(), name="price"))
+    peer = LinearRegression().fit(X[["b"]], Y)
+    assert fit.equation().startswith("price = ")
+    assert fit.terms == ["intercept", "b"]
+    for rows in (FRAME, X["b"].rename("other"), X["b"].tolist()):
+        assert fit.predict(rows) == pytest.approx(peer.predict(X[["b"]]))
+
+
+@pytest.mark.parametrize("name", ["zone", None])
+@pytest.mark.parametrize("levels", [[10, 30, 20], ["u", "v", "w"]])
+def test_a_series_of_categories_gives_their_means(name, levels):
+    zones = pd.Series(levels * 10, dtype="category", name=name)
+    fit, means = gradfit.fit(zones, Y), Y.groupby(zones).transform("mean")
+    assert fit.predict(zones) == pytest.approx(means)
+    assert fit.predict(np.array(levels)) == pytest.approx(means[:3])
+
+
+def test_a_categorical_target_is_classified_beside_an_array_too():
+    zones = pd.Series([10, 30, 20] * 10, dtype="category")
+    np.testing.assert_allclose(gradfit.fit(X.to_numpy(), zones).theta, gradfit.fit(X, zones).theta)
+
+
+def test_bare_rows_may_hold_categories():
+    frame = FRAME.assign(shop=list("uvw") * 10)
+    fit, rows = gradfit.fit(frame, "y"), frame.drop(columns="y")
+    assert fit.predict(rows.to_numpy()) == pytest.approx(fit.predict(frame))
+    assert fit.predict(rows.iloc[4].tolist()) == pytest.approx(fit.predict(frame)[4:5])
+    for bad in ([[1, "u"]], [[1, 2, "u"], [1, 2]], [[[1, 2, "u"]]], [[1, 2, "z"]]):
+        with pytest.raises(DataError):
+            fit.predict(bad)
+
+
+@pytest.mark.parametrize("unit", ["ns", "D"])
+def test_dates_as_classes_stay_dates(unit, tmp_path):
+    days = np.array(["2024-01-01", "2025-01-01"] * 15, f"datetime64[{unit}]")
+    fit, peer = gradfit.fit(X.to_numpy(), days, loss="logistic"), LogisticRegression(C=np.inf, tol=1e-9).fit(X, days)
+    np.testing.assert_array_equal(fit.predict(X), peer.predict(X))
+    assert fit.score(X, days) == peer.score(X, days)
+    with pytest.raises(ValueError, match="labels must be text"):
+        fit.save(tmp_path / "model.json")

@@ -81,7 +81,7 @@ def open_arrays(X: Any, y: Any, weights: Any, loss: str, degree: int | str) -> A
     if y is None:
         raise DataError("With arrays the target must be given too: fit(X, y).")
     labels = one_column(y, "y")
-    classify = loss == "logistic" or (loss == "auto" and _holds_labels(labels))
+    classify = loss == "logistic" or (loss == "auto" and (_holds_labels(labels) or is_categorical(y)))
     block = array_block(X, labels, weights, classify=classify)
     if block.sparse is None or degree != 1:
         n_columns = len(block.columns) if block.sparse is None else block.sparse.shape[1]
@@ -208,6 +208,11 @@ def _matching(values: Array, name: str, n_rows: int) -> Array:
     return values
 
 
+def is_categorical(values: Any) -> bool:
+    """Whether pandas holds them as labels, which they are even if they look like numbers."""
+    return getattr(getattr(values, "dtype", None), "name", "") == "category"
+
+
 def _holds_labels(values: Array) -> bool:
     if values.dtype.kind == "O":
         return all(isinstance(value, str | bool | np.bool_) for value in values[:100] if value == value)
@@ -221,7 +226,7 @@ def coded(values: Array) -> Coded:
         while len(levels) <= MAX_LEVELS:
             codes, unknown = _look_up(values, levels)
             if not len(unknown):
-                return Coded(codes, tuple(levels.tolist()))
+                return Coded(codes, tuple(levels if levels.dtype.kind in "mM" else levels.tolist()))
             if (unknown != unknown).any():
                 row = int(np.argmax(values != values))
                 raise NotFiniteError(f"y has NaN in row {row} (counted from 0). Drop that row, or fill it in.")

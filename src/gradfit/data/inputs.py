@@ -13,6 +13,7 @@ from gradfit.data.source import Source
 from gradfit.data.tables.files import names_files
 from gradfit.data.tables.options import ReadOptions
 from gradfit.errors import DataError, OptionError, listing
+from gradfit.maths.types import Array
 
 READING_OPTIONS = tuple(field.name for field in fields(ReadOptions))
 
@@ -63,7 +64,7 @@ def open_source(
             from gradfit.data.cluster import open_dask
 
             return open_dask(data, target, features, weights, loss=loss, reading=ReadOptions(**reading))
-        if is_table(data):
+        if is_table(data := records.series_as_frame(data)):
             from gradfit.data.tables.opening import open_table
 
             return open_table(_as_table(data), target, features, weights, loss=loss, reading=ReadOptions(**reading))
@@ -71,6 +72,25 @@ def open_source(
         what = listing(reading) if reading else "A column name"
         raise OptionError(f"{what} applies to a file or a frame. With arrays, give the values: fit(X, y).")
     return arrays.open_arrays(data, target, weights, loss, degree)
+
+
+def by_place(X: Any, schema: Schema) -> dict[str, Any]:
+    """Bare rows as a table, for a model with categories, whose cells no array of numbers could hold."""
+    cells = _as_rows(np.asarray(X, object), len(schema.features))
+    if cells.ndim > 2 or (cells.size and np.ndim(cells[0, 0])):
+        raise DataError("The rows of X differ in length, or hold lists. Give each the same columns.")
+    _check_width(cells.shape[1], schema)
+    return dict(zip(schema.names, cells.T, strict=True))
+
+
+def _as_rows(values: Array, n_features: int) -> Array:
+    """A flat list is one column, or one row if the model has several."""
+    return values if values.ndim > 1 else values.reshape((1, -1) if n_features > 1 else (-1, 1))
+
+
+def _check_width(n_given: int, schema: Schema) -> None:
+    if n_given != (n_features := len(schema.features)):
+        raise DataError(f"X has {n_given} columns, but the model was fitted on {n_features}. Give the same ones.")
 
 
 def new_rows(
@@ -93,17 +113,13 @@ def open_further_arrays(X: Any, y: Any, weights: Any, earlier: Schema, degree: i
 
 
 def new_array_block(X: Any, schema: Schema, y: Any = None, weights: Any = None) -> Block:
-    """An array's rows for a fitted model. A flat list is one column, or one row if the model has several."""
-    n_features = len(schema.features)
+    """An array's rows for a fitted model."""
     if not arrays.is_sparse_matrix(X):
-        X = arrays.real_array(X, "X")
-        if X.ndim < 2:
-            X = X.reshape(1, -1) if n_features > 1 else X.reshape(-1, 1)
+        X = _as_rows(arrays.real_array(X, "X"), len(schema.features))
     block = arrays.array_block(X, y, weights)
     if not isinstance(schema.features, NumberedColumns) and len(schema.positions("category")):
         raise DataError("This model has text columns, so it needs a file or a frame with named columns.")
-    if (n_given := len(block.columns) if block.sparse is None else block.sparse.shape[1]) != n_features:
-        raise DataError(f"X has {n_given} columns, but the model was fitted on {n_features}. Give the same ones.")
+    _check_width(len(block.columns) if block.sparse is None else block.sparse.shape[1], schema)
     return block
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.data.schema import Schema
+from gradfit.data.schema import Schema, made_up_name
 from gradfit.data.tables.names import fold
 from gradfit.errors import DataError
 
@@ -20,6 +20,16 @@ def as_columns(data: Any) -> Any:
             raise DataError("Only some of the rows are dictionaries. Give them all in one form.")
         return {name: [row.get(name) for row in data] for name in dict.fromkeys(key for row in data for key in row)}
     return data
+
+
+def series_as_frame(data: Any) -> Any:
+    """A Series with a name, or of anything but numbers, says more than an array of its values can."""
+    if not hasattr(data, "to_frame") or len(data.shape) != 1 or not hasattr(data, "name"):
+        return data
+    if data.name and isinstance(data.name, str):
+        return data.to_frame()
+    is_numeric = data.dtype.kind in "fiubmM" if hasattr(data.dtype, "kind") else data.dtype.is_numeric()
+    return data if is_numeric else data.to_frame(name=made_up_name(0))
 
 
 def as_new_columns(data: Any, schema: Schema) -> Any:

@@ -56,7 +56,7 @@ def _given_target(model: Model, values: Array) -> Array:
 def _as_labels(model: Model, values: Array) -> Array:
     """Spelt as the model spells them, or None where they are missing. A class that it lacks stays, as a miss."""
     target, letter_case = model.schema.target, model.schema.reading.get("letter_case", "exact")
-    if values.dtype.kind in "iub" and np.isin(values, model.labels).any():
+    if values.dtype.kind in "iubmM" and np.isin(values, model.labels).any():
         return values
     labels, cells = dict(zip(target.levels, target.labels, strict=True)), values.tolist()
     keys = {cell: level_of(cell, letter_case) if isinstance(cell, str) else cell for cell in set(cells)}

@@ -185,7 +185,7 @@ def as_json(fit: Fit) -> dict[str, Any]:
 
 def plain_json(value: Any) -> Any:
     """With lists for arrays, and None for what is not finite."""
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "mM":  # which would become integers
         if value.dtype.kind == "f" and np.isfinite(value).all():
             return value.tolist()
         value = value.tolist()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gradfit.data.arrays import in_days
+from gradfit.data.arrays import in_days, is_categorical
 from gradfit.data.records import is_null, is_pandas
 from gradfit.data.schema import made_up_name
 from gradfit.data.tables.table import Cells, Chunk, Hint, Piece, Table, Words
@@ -81,7 +81,7 @@ class FrameTable(Table):
         position = len(self.names)
         if isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf":
             self.numeric.add(position)
-        if isinstance(cells, Words) or str(getattr(values, "dtype", "")) == "category":
+        if isinstance(cells, Words) or is_categorical(values):
             self.categorical.add(position)
         own_name = getattr(values, "name", None)
         name = own_name if own_name and isinstance(own_name, str) else name
