@@ -129,8 +129,55 @@ def test_numbers_with_many_unread_ones_among_them(write):
         gradfit.fit(write("c,x,y\n" + rows))
 
 
-def test_times_are_refused_where_they_are_asked_for(write):
-    path = write(table(f"{m:%T}" for m in MOMENTS))
+TIMES = [datetime.timedelta(hours=m.hour, minutes=m.minute, seconds=m.second) for m in MOMENTS]
+CLOCKS = {
+    "seconds": ([f"{m:%T}" for m in MOMENTS], TIMES),
+    "half days": ([f"{m:%I:%M:%S %p}" for m in MOMENTS], TIMES),
+    "minutes": (
+        [f"{m.hour}：{m:%M}" for m in MOMENTS],
+        [t - datetime.timedelta(seconds=t.seconds % 60) for t in TIMES],
+    ),
+    "python": ([str(5 * t) for t in TIMES], [5 * t for t in TIMES]),
+    "pandas": ([str(pd.Timedelta(5 * t - TIMES[0] * 3)) for t in TIMES], [5 * t - TIMES[0] * 3 for t in TIMES]),
+    "over a day": ([f"{m.hour + 24}:{m:%M:%S}" for m in MOMENTS], [t + datetime.timedelta(1) for t in TIMES]),
+    "laps": (
+        [f"{m:%M:%S}.5" for m in MOMENTS],
+        [datetime.timedelta(minutes=m.minute, seconds=m.second + 0.5) for m in MOMENTS],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CLOCKS)
+def test_times_are_days_as_in_a_frame(write, tmp_path, name):
+    cells, times = CLOCKS[name]
+    path, frame = write(table(cells)), pd.DataFrame({"c": times, "x": X, "y": Y})
+    fit = gradfit.fit(path)
+    check(fit, [datetime.datetime(1970, 1, 1) + time for time in times])
+    assert "in days" in str(fit)
+    np.testing.assert_allclose(gradfit.fit(path, "c").theta, gradfit.fit(frame, "c").theta)
+    fit.save(tmp_path / "model.json")
+    np.testing.assert_allclose(gradfit.load(tmp_path / "model.json").predict(path), fit.predict(frame))
+
+
+def test_times_of_day_in_a_frame():
+    frame = pd.DataFrame({"c": [moment.time() for moment in MOMENTS], "x": X, "y": Y})
+    check(gradfit.fit(frame), [datetime.datetime(1970, 1, 1) + time for time in TIMES])
+
+
+@pytest.mark.parametrize("cell", ["12:30", "5"])
+def test_a_model_takes_times_only_as_it_was_fitted(write, cell):
+    fit = gradfit.fit(write(table(CLOCKS["seconds"][0])))
+    with pytest.raises(DataError, match="not a time as h:mm:ss"):
+        fit.predict(write(f"c,x\n{cell},1\n"))
+
+
+def test_a_few_times_are_categories(write):
+    assert gradfit.fit(write(table(["8:30", "9:30"] * 15))).terms == ["intercept", "c=9:30", "x"]
+
+
+@pytest.mark.parametrize("hours", ["", "1:"])
+def test_times_in_hours_or_minutes_are_refused_where_they_are_asked_for(write, hours):
+    path = write(table(f"{hours * (m.minute < 20)}{m:%M:%S}" for m in MOMENTS))
     for options in ({"target": "c"}, {"features": "c"}):
         with pytest.raises(DataError, match="looks like a time"):
             gradfit.fit(path, **options)
@@ -179,7 +226,7 @@ def test_unread_dates_can_be_categories(write):
 @pytest.mark.parametrize(
     "form",
     ["555-01{n:02}", "+1 (555) 010-{n:04}", "10.0.{n}.1", "CA-2016-1521{n}", "{n} {street} St", "{n}00{n}@example.com",
-     "Film {n} (1995)", "{n}f{n}a-77c{n}", "#{n}", "{n}号楼{n}单元", "12:{n:02}", "{n}00{n}/2024", "2024-03-05-{n:04}",
+     "Film {n} (1995)", "{n}f{n}a-77c{n}", "#{n}", "{n}号楼{n}单元", "42:{n:02}", "{n}00{n}/2024", "2024-03-05-{n:04}",
      "shop {n}", "v1.{n}", "E{n}.9", "Smith ({n})", "POINT ({n}.5 4.25)", "INV-{n:05}", "img_{n}.png"],
 )  # fmt: skip
 def test_codes_and_names_are_free_text(write, form):

@@ -12,6 +12,8 @@ type Kind = Literal["number", "date", "category", "sparse"]
 
 # The units in the reading rules of dates like 20240305, by their number of digits.
 PACKED_DATES = {width: "yyyymmddhhmmss"[:width] for width in range(6, 15, 2)}
+# Those of times that are written with colons.
+CLOCKS = ("h:mm:ss", "h:mm", "m:ss")
 
 
 @dataclass(frozen=True, slots=True)

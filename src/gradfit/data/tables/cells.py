@@ -7,6 +7,7 @@ import numpy as np
 
 from gradfit.data.arrays import in_days
 from gradfit.data.block import SIGN
+from gradfit.data.schema import CLOCKS
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import fold
 from gradfit.data.tables.plan import Field, Rule
@@ -111,11 +112,14 @@ def _from_text(cells: Words | pl.Series, chunk: Chunk, field: Field, markers: Ma
 
 
 def parse(text: pl.Series, rule: Rule) -> Array:
+    from gradfit.data.tables.clocks import parse_clock
     from gradfit.data.tables.dates import parse_dates
     from gradfit.data.tables.numbers import parse_numbers
 
     if rule.form == "date":
         return parse_dates(text, rule.date_order)
+    if rule.unit in CLOCKS:
+        return parse_clock(text, rule.unit)
     if rule.form == "boolean":
         truths = {**TRUTHS, "0": 0.0, "1": 1.0}
         return np.array([truths.get(fold(cell), np.nan) for cell in text], float)
@@ -127,7 +131,7 @@ def _bad_cell(chunk: Chunk, row: int, field: Field, cell: str) -> BadCellError:
 
     rule = field.rule
     number = {"": "a number", "%": "a percentage with its sign, or a share up to 1"}.get(
-        rule.unit, f"a number in {rule.unit!r}"
+        rule.unit, f"a time as {rule.unit}" if rule.unit in CLOCKS else f"a number in {rule.unit!r}"
     )
     wanted = {"date": "a date", "boolean": "true or false"}.get(rule.form, number)
     found = f"Column {field.name!r} has {cell.strip()[:80]!r} in {chunk.place(row)}"

@@ -21,6 +21,8 @@ from gradfit.data.tables.table import Chunk, Table
 from gradfit.data.tables.totals import Totals
 from gradfit.errors import DataError, listing
 
+_COMMENTED = "commented out"  # a key of the tally
+
 
 @dataclass(slots=True)
 class Findings:
@@ -34,7 +36,8 @@ class Findings:
         block = converted.block
         levels = [frozenset(c.levels) for c in (*block.categories, block.target) if isinstance(c, Coded)]
         totals = {table.label: _totals(chunk, plan, converted)} if table.origin == "text" and chunk.n_rows else {}
-        return cls(block.n_rows, block.tally, levels, totals)
+        tally = block.tally + Counter({_COMMENTED: chunk.n_commented}) if chunk.n_commented else block.tally
+        return cls(block.n_rows, tally, levels, totals)
 
     def then(self, later: Findings, plan: Plan) -> Findings:
         levels = [one | other for one, other in zip(self.levels, later.levels, strict=True)]
@@ -79,7 +82,12 @@ class Findings:
         return grouped
 
     def notes(self) -> list[str]:
-        return [totals.note() for totals in self.totals.values() if totals.n_labelled]
+        notes = [totals.note() for totals in self.totals.values() if totals.n_labelled]
+        if count := self.tally[_COMMENTED]:
+            notes.append(
+                f"Skipped {count:,} full {'row' if count == 1 else 'rows'} that a leading # or // comments out."
+            )
+        return notes
 
     def labelled(self, columns: list[Column], fields: list[Field], plan: Plan) -> tuple[list[Column], list[str]]:
         """The columns with each level under its commonest spelling, and a note for each that had several."""

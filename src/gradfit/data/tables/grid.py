@@ -28,7 +28,7 @@ class GridTable(Table):
         labels = [next((cells[at] for at in layout.fields[:2] if cells[at : at + 1] > [""]), "") for cells in rows]
         self.summaries = None if reading.totals == "keep" else SummaryLabels(labels)
         self.names, self.named, self.unnamed = layout.names, layout.named, layout.unnamed
-        self.notes = list(layout.notes)
+        self.notes, self.units = list(layout.notes), layout.units
 
     def place(self, line: int) -> str:
         return f"line {line} of {self.label}"
@@ -124,11 +124,12 @@ def sifted(table: GridTable, frame: pl.DataFrame, lines: Array) -> GridChunk:
     """A chunk of text cells without its comments and repeated headers, and with its empty rows and totals marked."""
     first = frame.get_column(str(table.layout.fields[0])).fill_null("")
     comments = first.str.contains(_REMARK).to_numpy() & (first != "#").to_numpy()
+    n_commented = int((comments & ~empty_rows(frame, [str(table.layout.fields[-1])])).sum()) * (len(table.names) > 1)
     comments |= _lone_remarks(table, frame, first) | _in_margin(table, frame) | _repeated_headers(table, frame)
     if comments.any():
         frame, lines = frame.filter(~comments), lines[~comments]
     chunk = GridChunk(table, frame, lambda row: int(lines[row]))
     totals = _summary_rows(table, frame)
     chunk.totals, ignored = np.flatnonzero(totals).tolist(), empty_rows(frame) | totals
-    chunk.ignored = ignored if ignored.any() else None
+    chunk.ignored, chunk.n_commented = ignored if ignored.any() else None, n_commented
     return chunk

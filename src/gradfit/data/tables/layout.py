@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gradfit.data.schema import made_up_name
 from gradfit.data.tables.markers import Markers
-from gradfit.data.tables.names import fold, tidy
+from gradfit.data.tables.names import fold, joined_tiers, tidy
 from gradfit.data.tables.options import ReadOptions
 from gradfit.errors import DataError
 
@@ -22,6 +22,7 @@ FOOTNOTE = rf"(?i)^\s*(({_NOTE})\s*[:：]|\(?[0-9]+ rows?(\)| in set| affected))
 
 _opens_comment, _opens_footnote = re.compile(COMMENT).match, re.compile(FOOTNOTE).match
 _is_dashes = re.compile(r"(:?[-=]{2,}[-=+:]*|:-:?|-:)?").fullmatch
+_states_unit = re.compile(r"(?i)(?:^|[\s(（])(?:units?|[单單]位)\s*[:：]\s*([^()（）]*[^\s()（）])").search
 # Loose on purpose: it tells data from names, and reads nothing.
 _VALUE = re.compile(r"\W*\d[\d\W年月日]*((e|t)[\d\W]*\dz?|[ap]m)?|true|false|[+-]?inf(inity)?", re.IGNORECASE)
 UNIT = re.compile(
@@ -64,6 +65,7 @@ class Layout:
     unnamed: frozenset[int]
     lines_above: int  # above the first row of data
     notes: tuple[str, ...]
+    units: dict[int, str]  # by position, where a row of units or a title states them
 
 
 def is_value(cell: str) -> bool:
@@ -88,25 +90,34 @@ def find_layout(records: Sequence[Record], label: str, reading: ReadOptions, exp
         )
     search = _Search(rows, label, reading, expected)
     header = None if reading.header is False else search.header() or search.commented_header(filled)
-    notes = []
+    if header is not None and not reading.row_names:
+        header = search.with_other_tier(header)
+    notes, units = [], []
     if header is None:
         data = search.data_without_header()
         top, lines_above = data[0], data[0].line - 1
     else:
-        data = [record for record in rows if record.line > header.line]
+        data = [record for record in rows if record.line > header.last_line]
         top, lines_above = header, header.last_line
         # Dashes alone may as well be a row of missing cells, and are read as one.
         below = next((record for record in filled if record.line == lines_above + 1), header)
         lines_above += below.is_rule and not (below.cells[0] and all(map(search.markers.hides_word, below.cells)))
         if len(data) > 1 and search.is_units(data[0]):
             notes.append(f"Skipped line {data[0].line} of {label}, which holds units and no data.")
-            lines_above = data.pop(0).last_line
+            units, lines_above = data[0].cells, data.pop(0).last_line
     if rows[0].line < top.line:
         notes.append(f"The table starts on line {top.line} of {label}; what is above it was skipped.")
     names, fields, width = _columns(header, data, label, reading)
     unnamed = frozenset(i for i, name in enumerate(names) if not name and header is not None)
     names = [name or made_up_name(position) for position, name in enumerate(names)]
-    return Layout(names, fields, width, header is not None, unnamed, lines_above, tuple(notes))
+    stated = _stated_units([record for record in filled if record.line < top.line], units, fields)
+    return Layout(names, fields, width, header is not None, unnamed, lines_above, tuple(notes), stated)
+
+
+def _stated_units(titles: list[Record], row: list[str], fields: list[int]) -> dict[int, str]:
+    shared = next((found[1] for title in titles for cell in title.cells if (found := _states_unit(cell))), "")
+    own = {field: unit for field, cell in enumerate(row) if re.search(r"[^\W\d]|%", unit := cell.strip("()[]（） "))}
+    return {position: unit for position, field in enumerate(fields) if (unit := own.get(field, shared))}
 
 
 class _Search:
@@ -182,6 +193,14 @@ class _Search:
             if alike and (self.is_units(last) or (len(self.valued) == 1 and above.extent == last.extent)):
                 return above
         return candidates[-1]
+
+    def with_other_tier(self, header: Record) -> Record:
+        """Names in two rows, with merged cells, as one row."""
+        for upper, lower in pairwise(self.rows[: self.first_data]):
+            are_names = header in (upper, lower) and self._is_names(lower) and not self.is_units(lower)
+            if are_names and upper.last_line + 1 == lower.line and (names := joined_tiers(upper.cells, lower.cells)):
+                return Record(upper.line, lower.last_line, names)
+        return header
 
     def commented_header(self, records: list[Record]) -> Record | None:
         """The names in a comment just above the data, as NumPy writes them."""

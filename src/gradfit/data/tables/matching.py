@@ -64,6 +64,25 @@ def _field(column: Column, position: int, rule: Rule) -> Field:
     return Field(column.name, position, kind, rule, column.levels or None, labels=column.labels)
 
 
+def agreed_units(tables: Sequence[Table], plan: Plan, fitted: Schema | None) -> dict[str, str]:
+    """The units that stand above the used columns, which must be the same wherever they are stated."""
+    units: dict[str, str] = dict(fitted.reading.get("units", {})) if fitted else {}
+    places = dict.fromkeys(units, "the fitted table")
+    for table in (table for table in tables if table.units):
+        from gradfit.data.tables.numbers import is_same_unit
+
+        for name, position, kind, *_ in plan.within(table).fields:
+            if kind != "number" or not (unit := table.units.get(position)):
+                continue
+            if not is_same_unit(first := units.setdefault(name, unit), unit):
+                raise DataError(
+                    f"Column {name!r} is in {unit!r} in {table.label}, but in {first!r} in {places[name]}. Convert "
+                    "it or, if these are one unit, spell them alike."
+                )
+            places.setdefault(name, table.label)
+    return units
+
+
 def reads_alike(earlier: Plan, later: Plan, survey: Survey) -> bool:
     """Whether the rows that the earlier plan could read have the same values under the later one."""
     for old, new in zip(earlier.fields, later.fields, strict=True):

@@ -54,7 +54,7 @@ def check_notation(name: str, evidence: Evidence, is_named: bool) -> None:
     if cell := _usual(some, _is_part_of_date):
         raise _unread(name, cell, "a date", "2024-03-05")
     if is_named and (cell := _usual(some, _is_clock)):
-        raise _unread(name, cell, "a time", "12.5, in hours or seconds")
+        raise _unread(name, cell, "a time", "0:45:30, with hours, minutes and seconds")
     if cell := _usual(some, _is_compound) or _usual_wrapped(some):
         raise _unread(name, cell, "an amount", "12.5, in one unit")
 

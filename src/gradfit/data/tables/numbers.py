@@ -124,6 +124,11 @@ def unit_pattern(unit: str) -> str:
     return f"(?i:{''.join(signs)}s?)"
 
 
+def is_same_unit(one: str, other: str) -> bool:
+    one, other = ("".join(_SAME_CURRENCY.get(unit, unit).split()) for unit in (one, other))
+    return bool(pl.Series([other]).str.contains(f"^{unit_pattern(one)}$").item())
+
+
 def may_begin_number(word: str) -> bool:
     return re.fullmatch(_CURRENCY_NAME, word) is not None
 

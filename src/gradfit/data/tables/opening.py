@@ -13,7 +13,7 @@ from gradfit.data.tables.cells import OtherRuleError
 from gradfit.data.tables.convert import convert
 from gradfit.data.tables.files import names_files, open_files
 from gradfit.data.tables.frames import FrameTable, frame_table
-from gradfit.data.tables.matching import model_markers, model_plan, reads_alike
+from gradfit.data.tables.matching import agreed_units, model_markers, model_plan, reads_alike
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.planning import Beside, Request, Survey
 from gradfit.data.tables.source import TableSource, planned_pieces, survey_tables
@@ -79,6 +79,7 @@ def read_rows(
     markers = model_markers(schema, reading, strict)
     survey = Survey(tables[0], partial(survey_tables, tables, markers), reading)
     plan = model_plan(survey, schema, reading, with_target, strict)
+    agreed_units(tables, plan, schema)
     # A score cannot pass a NaN on as a prediction can.
     scan = tables[0].origin != "memory" or with_target
     start = 0

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from gradfit.data.block import MAX_LEVELS
-from gradfit.data.schema import PACKED_DATES
+from gradfit.data.schema import CLOCKS, PACKED_DATES
 from gradfit.data.tables.layout import UNIT, commonest
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Form, Rule
@@ -13,6 +13,7 @@ from gradfit.errors import DataError
 
 # Up to this many values, '4WD' and '1A' are labels and not measurements.
 FEW_VALUES = 8
+_TIME_SLOTS = 48  # a day's half hours
 
 
 class DoubtError(DataError):
@@ -34,6 +35,8 @@ def form_of(evidence: Evidence) -> Form:
 
 
 def _unit(evidence: Evidence) -> str:
+    if clock := _clock(evidence):
+        return clock
     if not (units := evidence.units):
         return ""
     from gradfit.data.tables.numbers import unit_pattern
@@ -48,14 +51,24 @@ def _unit(evidence: Evidence) -> str:
     return unit if (varied or measures) and is_usual and 2 * units.total() > present else ""
 
 
+def _clock(evidence: Evidence) -> str:
+    """The notation of a column of times, unless they are so few that they serve as categories."""
+    present, distinct = evidence.counts["present"], len(evidence.words)
+    is_varied = distinct > _TIME_SLOTS or _seldom_repeat(distinct, present)
+    return next((clock for clock in CLOCKS if is_varied and 2 * evidence.counts[clock] > present), "")
+
+
+def _seldom_repeat(distinct: int, present: int) -> bool:
+    return distinct > MAX_LEVELS or (distinct > 20 and 2 * distinct > present) or distinct > max(0.9 * present, 3)
+
+
 def is_free_text(evidence: Evidence) -> bool:
     """Whether the words repeat too seldom to be categories, as names and remarks do."""
     counts, distinct = evidence.counts, len(evidence.words)
     present = counts["present"]
     if form_of(evidence) != "text":  # such as ticket numbers, many of which have letters in them
         return distinct > 20 and 10 * distinct > present and not _unit(evidence)
-    distinct += len(evidence.numbers)
-    return distinct > MAX_LEVELS or (distinct > 20 and 2 * distinct > present) or distinct > max(0.9 * present, 3)
+    return _seldom_repeat(distinct + len(evidence.numbers), present)
 
 
 def marks_shown(evidences: Iterable[Evidence]) -> set[str]:
@@ -88,7 +101,8 @@ def rule_for(
         return Rule(form)
     decimal = reading.decimal or _decimal(name, evidence, marks, semicolons, saved.decimal)
     unit = saved.unit or "%" * bool(evidence.counts["percent"])
-    return Rule(form, decimal, unit=unit, bare=not evidence.counts["dressed"] and not evidence.words and unit != "%")
+    is_bare = not evidence.counts["dressed"] and not evidence.words and unit not in ("%", *CLOCKS)
+    return Rule(form, decimal, unit=unit, bare=is_bare)
 
 
 def _unit_to_keep(evidence: Evidence, form: Form) -> str:

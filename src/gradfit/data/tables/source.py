@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 from gradfit.data.arrays import ArraySource
 from gradfit.data.block import SIGN, WEIGHTLESS, Block, join
 from gradfit.data.progress import announce
-from gradfit.data.schema import PACKED_DATES, Description
+from gradfit.data.schema import CLOCKS, PACKED_DATES, Description
 from gradfit.data.source import KEPT_BYTES, Levels, Source, merge_all
 from gradfit.data.tables.cells import OtherRuleError
 from gradfit.data.tables.convert import DROPPED, MISSING, SPELLING, convert
 from gradfit.data.tables.findings import Findings, check_not_numbers
 from gradfit.data.tables.markers import Markers
-from gradfit.data.tables.matching import fields_like
+from gradfit.data.tables.matching import agreed_units, fields_like
 from gradfit.data.tables.names import relocate
 from gradfit.data.tables.plan import Plan
 from gradfit.data.tables.planning import MOST_DEFAULT_CLASSES, Planner, Request, markers_for, unlikely_target
@@ -60,6 +60,8 @@ class TableSource(Source):
 
     def _adopt(self, plan: Plan) -> None:
         self.plan, self.schema = plan, plan.schema(self.tables[0].named, self._request.reading)
+        if units := agreed_units(self.tables, plan, self._request.earlier):
+            self.schema.reading["units"] = units
         self.close()
 
     def close(self) -> None:
@@ -156,7 +158,8 @@ class TableSource(Source):
         findings, plan = self._findings or Findings(0, tally, []), self.plan
         notes = [note for table in self.tables for note in table.notes][:8] + self._planner.notes + findings.notes()
         units = {f.name: f.rule.unit for f in plan.fields if f.rule.unit not in ("", "%", *PACKED_DATES.values())}
-        notes += [f"Read {name!r} as numbers in {unit!r}." for name, unit in units.items()]
+        for name, unit in units.items():
+            notes.append(f"Read {name!r} as {f'{unit}, in days' if unit in CLOCKS else f'numbers in {unit!r}'}.")
         if dates := [repr(f.name) for f in plan.fields if f.kind == "date"]:
             notes.append(f"Read {listing(dates)} as dates, in days from 1970-01-01.")
         if weightless := findings.tally[WEIGHTLESS]:

@@ -29,7 +29,8 @@ _first_word = re.compile(r"\s*([^\W\d]++)(?![$¥£])").match
 class Evidence:
     # Cells by what they are: "present", "number", "date", "boolean", "float", "percent"; "dressed" ones, which need
     # more than a plain parser; those that only a "point" or a "comma" reads as a decimal mark; those that an
-    # order of day and month can read; and numbers that are "packed" dates as well, like 20240305.
+    # order of day and month can read; numbers that are "packed" dates as well, like 20240305; and those in one of
+    # the `CLOCKS`.
     counts: Counter[str] = field(default_factory=Counter)
     units: Counter[str] = field(default_factory=Counter)
     # The different cells that are neither numbers nor dates, and the different numbers, up to the limit on levels.
@@ -159,6 +160,7 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
     """Count the values that have a digit in them, and say which are open to each kind of doubt."""
     import polars as pl
 
+    from gradfit.data.tables.clocks import clock_of
     from gradfit.data.tables.dates import ORDERS, are_packed, date_parts, days_of, may_begin_date, usual_dates
     from gradfit.data.tables.numbers import are_percentages, count_units, may_begin_number, parse_dressed
 
@@ -201,6 +203,8 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
         if (is_word := others & ~is_date).any():
             evidence.words |= _some(map(fold, compress(values, is_word.tolist())))
             evidence.units = count_units(text.filter(is_word), repeats[is_word])
+            if found := clock_of(text.filter(is_word)):
+                counts[found[0]] += int(repeats[is_word][found[1]].sum())
         for unit, _ in evidence.units.most_common(1):
             by_point, by_comma = by_each_mark(unit)
     else:

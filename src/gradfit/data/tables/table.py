@@ -32,6 +32,7 @@ class Chunk(ABC):
     # Rows that hold no data, such as empty ones and totals. Their cells read as empty.
     ignored: Array | None = None
     totals: Sequence[int] = ()
+    n_commented = 0  # comments that fill every column, as data would
 
     @abstractmethod
     def column(self, position: int) -> Cells: ...
@@ -70,6 +71,7 @@ class Table(ABC):
     # Semicolons come from places where 1.234 is more than a thousand.
     semicolons: bool = False
     notes: Sequence[str] = ()
+    units: Mapping[int, str] = {}  # stated above the rows, by position
 
     @abstractmethod
     def head(self) -> tuple[Chunk, bool]:

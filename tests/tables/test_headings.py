@@ -1,0 +1,68 @@
+"""What stands above the rows: names in two tiers, and units."""
+
+import numpy as np
+import pytest
+
+import gradfit
+from gradfit.errors import DataError
+
+CELLS = np.c_[2001:2021, np.random.default_rng(0).normal(size=(20, 5)).round(3)]
+ROWS = "".join(",".join(f"{cell:g}" for cell in row) + "\n" for row in CELLS)
+THETA = np.linalg.lstsq(np.c_[np.ones(20), CELLS[:, :-1]], CELLS[:, -1])[0]
+NAMES = "year,a,b,c,d,y\n"
+
+
+@pytest.mark.parametrize("title", ["", "Report\n"])
+@pytest.mark.parametrize("target", [None, "y"])
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("year,size,,mass,,y\n,a,b,c,d,\n", "year,a,b,c,d"),
+        ("year,size,,c,d,y\n,a,b,,,\n", "year,a,b,c,d"),
+        ("year,城镇,,农村,,y\n,男,女,男,女,\n", "year,城镇 男,城镇 女,农村 男,农村 女"),
+        ("time,in,in,out,out,sales\nyear,a,b,a,b,y\n", "year,in a,in b,out a,out b"),
+        ("time,in,,out,,sales\nyear,a,b,c,d,y\n", "year,a,b,c,d"),
+    ],
+)
+def test_two_rows_of_names(write, title, target, header, names):
+    fit = gradfit.fit(write(title + header + ROWS), target)
+    assert fit.terms[1:] == names.split(",")
+    assert fit.equation().startswith("y = ")
+    np.testing.assert_allclose(fit.theta, THETA)
+
+
+@pytest.mark.parametrize("title", ["Report,,,,,", "Report,,Unit: kg,,,"])
+def test_a_title_names_no_column(write, title):
+    assert gradfit.fit(write(f"{title}\n,a,b,c,d,y\n{ROWS}")).terms[1:] == list("abcd")
+
+
+@pytest.mark.parametrize(
+    ("form", "unit", "same", "other"),
+    [
+        (NAMES + "yr,{},m,m,m,kg\n", "m", "(m)", "cm"),
+        (NAMES + "yr,{},m,m,m,kg\n", "lbs", "[lb]", "kg"),
+        (NAMES + "yr,{},m,m,m,kg\n", "mW", "mW", "MW"),
+        ("销售表（单位：{}）\n" + NAMES, "元", "CNY", "万元"),
+    ],
+)
+def test_stated_units_must_agree(write, tmp_path, form, unit, same, other):
+    first, second, third = (write(form.format(spelling) + ROWS) for spelling in (unit, same, other))
+    fit = gradfit.fit([first, write(NAMES + ROWS), second])
+    np.testing.assert_allclose(fit.theta, THETA)
+    fit.save(tmp_path / "model.json")
+    loaded = gradfit.load(tmp_path / "model.json")
+    np.testing.assert_allclose(loaded.predict(second), THETA[0] + CELLS[:, :-1] @ THETA[1:])
+    for use in (lambda: gradfit.fit([first, third]), lambda: loaded.predict(third)):
+        with pytest.raises(DataError, match=f"is in '{other}' .* but in '{unit}'"):
+            use()
+
+
+def test_the_unit_of_an_unused_column_may_differ(write):
+    paths = [write(f"{NAMES}yr,{unit},m,m,m,kg\n{ROWS}") for unit in ("m", "cm")]
+    assert gradfit.fit(paths, features="b").n_rows == 40
+
+
+def test_rows_that_are_commented_out_are_counted(write):
+    fit = gradfit.fit(write(NAMES + ROWS.replace("2003,", "# 2003,").replace("2007,", "# a remark\n// 2007,")))
+    assert fit.n_rows == 18
+    assert "Skipped 2 full rows" in str(fit)
