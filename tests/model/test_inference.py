@@ -1,4 +1,5 @@
 import json
+from decimal import Decimal, localcontext
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 import scipy.stats
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from oracles import classes, quiet_fit, table
+from oracles import classes, eliminate, quiet_fit, table
 from sklearn.datasets import make_circles, make_moons
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
@@ -207,3 +208,15 @@ def test_with_nothing_to_fit_the_prediction_interval_is_that_of_the_noise(n_rows
         fit = gradfit.fit(np.zeros(4), y, fit_intercept=False)
     reach = scipy.stats.t.ppf(0.975, 4) * np.sqrt(y @ y / 4)
     np.testing.assert_allclose(fit.predict(np.zeros(n_rows), "prediction")[-1], [0, -reach, reach])
+
+
+def test_standard_errors_of_powers_beside_a_far_outlier():
+    rng, n_rows = np.random.default_rng(10), 4000
+    X = np.c_[rng.lognormal(8, 2, n_rows), np.append(rng.standard_normal(n_rows - 1), 7000)]
+    fit = gradfit.fit(X, rng.standard_normal(n_rows), degree=4)
+    with localcontext(prec=100):
+        first, second = np.vectorize(Decimal)(X).T
+        design = np.array([first**i * second**j for i, j in PolynomialFeatures(4).fit(X).powers_.tolist()])
+        gram = design @ design.T
+        variances = [float(eliminate(np.c_[gram, unit])[k]) for k, unit in enumerate(np.eye(15, dtype=object))]
+    np.testing.assert_allclose(fit.stderr, np.sqrt(np.array(variances) * fit.rss / (n_rows - 15)), rtol=2e-4)

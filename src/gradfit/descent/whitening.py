@@ -67,14 +67,23 @@ def whiten(problem: Problem, is_plain: bool = False) -> Whitening:
         return _from_sums_alone(problem, gram, moment, rounding, noise)
     if is_tiny or sums.n_rows <= 2 * size:
         return _from_rows(problem, *rereading.row_equations(problem), noise)
-    # Whiten with what the sums can tell, and sum again: the flat directions then have digits of their own.
+    return _by_summing_again(problem, gram, rounding, noise)
+
+
+def _by_summing_again(problem: Problem, gram: Array, rounding: float, noise: Array) -> Whitening:
+    """Whiten with what the sums can tell, and sum again: the flat directions then have digits of their own."""
     curvatures, directions = np.linalg.eigh(gram)
     widths = np.sqrt(np.maximum(curvatures, rounding))
-    again = rereading.products_along(problem, directions / widths)
-    curvatures, turns = np.linalg.eigh(again[:-1, :-1])
-    lengths = np.sqrt(np.maximum(curvatures, EPSILON))
-    root = (turns * lengths).T @ (directions * widths).T
-    return _from_root(problem, root, again[-1, :-1] @ turns / lengths, noise)
+    rotation, root = directions / widths, (directions * widths).T
+    for _ in range(2):
+        again = rereading.products_along(problem, rotation)
+        curvatures, turns = np.linalg.eigh(again[:-1, :-1])
+        lengths = np.sqrt(np.maximum(curvatures, EPSILON))
+        rotation, root = rotation @ turns / lengths, (turns * lengths).T @ root
+        whitening = _from_root(problem, root, again[-1, :-1] @ turns / lengths, noise)
+        if rounding * whitening.flatness < 1e8:  # or else a real direction has few digits even in these sums
+            break
+    return whitening
 
 
 def _from_factor(gram: Array, moment: Array, varies: Array, rounding: float) -> Whitening:
