@@ -209,8 +209,8 @@ def _matching(values: Array, name: str, n_rows: int) -> Array:
 
 
 def is_categorical(values: Any) -> bool:
-    """Whether pandas holds them as labels, which they are even if they look like numbers."""
-    return getattr(getattr(values, "dtype", None), "name", "") == "category"
+    """Whether a frame holds them as labels, which they are even if they look like numbers."""
+    return hasattr(getattr(values, "dtype", None), "categories")
 
 
 def _holds_labels(values: Array) -> bool:

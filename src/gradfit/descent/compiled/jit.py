@@ -22,6 +22,12 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
     return function
 
 
+def apart[F: Callable[..., Any]](function: F) -> F:
+    """A tight loop of a kernel, compiled on its own so that the rest does not crowd it out of the registers."""
+    register_jitable(**_SETTINGS)(function)
+    return function
+
+
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """A function that Python calls, which runs without the GIL and is cached on disk."""
     # Numba notices a change in a kernel's own file alone, so its cache name holds all its sources.

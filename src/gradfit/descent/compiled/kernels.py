@@ -10,11 +10,10 @@ from gradfit.descent.compiled.lanes import WIDTH, load, splat, store, total
 from gradfit.descent.compiled.panel import Work, fill_run
 from gradfit.descent.compiled.products import (
     add_dense_gradient,
-    add_entries,
+    add_entries_both_ways,
     add_gradient,
     dense_score,
     entries_of,
-    entries_score,
     entry,
     has_entries,
     score,
@@ -85,10 +84,8 @@ def sum_squared_loss(
         count = min(table.height, stop - first)
         fill_run(table, work, first, count)
         dense_score(table, work, first, count, coefficients, 0, slopes)
-        # A row's entries are used twice running, while they are in the cache and their number is remembered.
-        for row in range(count if has_entries(table) else 0):
-            slopes[0, row] += entries_score(table, first + row, coefficients, 0)
-            add_entries(table, first + row, panel[table.n_dense, row] * slopes[0, row], 0, gradient)
+        if has_entries(table):
+            add_entries_both_ways(table, first, count, coefficients, panel, slopes, gradient)
         costs = splat(0.0)
         for row in range(0, count, WIDTH):
             residual, weight = load(slopes, 0, row), load(panel, table.n_dense, row)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.descent.compiled.jit import inlined
+from gradfit.descent.compiled.jit import apart, inlined
 from gradfit.descent.compiled.lanes import WIDTH, add_totals, load, splat, store
 from gradfit.descent.compiled.memory import LINE, SIDE_BY_SIDE, prefetch, read
 from gradfit.descent.compiled.panel import Work, ask, next_request
@@ -93,8 +93,14 @@ def _ask_entries(table: Table, index: Any) -> None:
 def score(table: Table, work: Work, first: int, count: int, coefficients: Array, k: int, out: Array) -> None:
     """out[k] = coefficients[k] Z"""
     dense_score(table, work, first, count, coefficients, k, out)
-    for row in range(count if has_entries(table) else 0):
-        out[k, row] += entries_score(table, first + row, coefficients, k)
+    if has_entries(table):
+        _score_entries(table, first, count, coefficients, k, out)
+
+
+@apart
+def _score_entries(table: Table, first: int, count: int, coefficients: Array, k: int, out: Array) -> None:
+    for row in range(count):
+        out[np.uint64(k), np.uint64(row)] += _row_score(table, first + row, coefficients, k)
 
 
 @inlined
@@ -127,7 +133,7 @@ def dense_score(table: Table, work: Work, first: int, count: int, coefficients: 
 
 
 @inlined
-def entries_score(table: Table, row: int, coefficients: Array, k: int) -> float:
+def _row_score(table: Table, row: int, coefficients: Array, k: int) -> float:
     begin, end = entries_of(table, row)
     _ask_entries(table, begin)
     total = 0.0
@@ -141,8 +147,25 @@ def entries_score(table: Table, row: int, coefficients: Array, k: int) -> float:
 def add_gradient(table: Table, work: Work, first: int, count: int, slopes: Array, k: int, out: Array) -> None:
     """out[k] += Z slopes[k]"""
     add_dense_gradient(table, work, first, count, slopes, k, out)
-    for row in range(count if has_entries(table) else 0):
-        add_entries(table, first + row, slopes[k, row], k, out)
+    if has_entries(table):
+        _add_entry_gradient(table, first, count, slopes, k, out)
+
+
+@apart
+def _add_entry_gradient(table: Table, first: int, count: int, slopes: Array, k: int, out: Array) -> None:
+    for row in range(count):
+        add_entries(table, first + row, slopes[np.uint64(k), np.uint64(row)], k, out)
+
+
+@apart
+def add_entries_both_ways(
+    table: Table, first: int, count: int, coefficients: Array, panel: Array, residuals: Array, out: Array
+) -> None:
+    """To the residuals and then to their gradient, while a row is in the cache and its length is remembered."""
+    for row in range(np.uint64(count)):
+        residual = residuals[0, row] + _row_score(table, first + np.int64(row), coefficients, 0)
+        residuals[0, row] = residual
+        add_entries(table, first + np.int64(row), panel[np.uint64(table.n_dense), row] * residual, 0, out)
 
 
 @inlined
