@@ -115,6 +115,19 @@ def test_products_of_any_width(n_columns, weighted):
     np.testing.assert_allclose(compiled.sums(block, basis, True).gram, design.T * weights @ design, atol=1e-10)
 
 
+@pytest.mark.parametrize("n_classes", [5, 10])
+def test_products_of_any_width_for_many_classes(n_classes):
+    X, y = classes(1203, 6, n_classes)
+    block = array_block(X, y, np.linspace(0.5, 2, len(y)), classify=True)
+    block.categories = (coded(np.arange(len(y)) % 3),)
+    survey = Surveyor(1, True).measure(block)
+    theta, direction = np.random.default_rng(3).normal(0, 0.3, (2, n_classes - 1, 10))
+    for along in (None, direction):
+        question = Question(standardized(survey.sums, np.arange(10)), survey.classes, theta, direction=along)
+        ours, theirs = compiled.totals(block, question), walked.totals(block, question)
+        np.testing.assert_allclose(ours.gradient, theirs.gradient, atol=1e-9)
+
+
 LAYOUTS = {
     "row-major": lambda X: X,
     "column-major": np.asfortranarray,
@@ -129,7 +142,8 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(
-    ("n_columns", "n_classes"), [(1, 2), (2, 0), (3, 2), (4, 0), (7, 2), (12, 0), (13, 2), (24, 3), (37, 3)]
+    ("n_columns", "n_classes"),
+    [(1, 2), (2, 0), (3, 2), (4, 0), (7, 2), (12, 0), (13, 2), (24, 3), (37, 3), (6, 5), (61, 5), (9, 11)],
 )
 def test_kernels_read_every_layout_as_numpy_does(layout, n_columns, n_classes):
     X, y = classes(1203, n_columns, n_classes) if n_classes else table(1203, n_columns)

@@ -78,11 +78,20 @@ def _add_tiles(
             _add_tile(request, count, left, right, i, j, gram, _TWO_LINES, single)
         elif j == i:
             _add_tile(request, count, left, right, i, j, gram, _TRIANGLE, single)
-        elif REGISTERS > 16:
-            _add_tile(request, count, left, right, i, j, gram, _WHOLE, single)
         else:
-            _add_tile(request, count, left, right, i, j, gram, _TWO_LINES, single)
-            _add_tile(None, count, (left[0], left[1] + 2), right, i + 2, j, gram, _TWO_LINES, single)
+            add_square_tile(request, count, left, right, i, j, gram, single)
+
+
+@inlined
+def add_square_tile(
+    request: Any, count: int, left: Any, right: Array, i: int, j: int, gram: Array, single: bool
+) -> None:
+    """gram[i : i + 4, j : j + 4] += the products of the four lines `left` with four of `right`."""
+    if REGISTERS > 16:
+        _add_tile(request, count, left, right, i, j, gram, _WHOLE, single)
+    else:
+        _add_tile(request, count, left, right, i, j, gram, _TWO_LINES, single)
+        _add_tile(None, count, (left[0], left[1] + 2), right, i + 2, j, gram, _TWO_LINES, single)
 
 
 @inlined

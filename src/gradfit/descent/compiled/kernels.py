@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gradfit.descent.compiled.classes import add_gradients, score_all
 from gradfit.descent.compiled.grams import add_gram, add_single_gram
 from gradfit.descent.compiled.jit import inlined, kernel
 from gradfit.descent.compiled.lanes import WIDTH, load, splat, store, total
@@ -11,12 +12,10 @@ from gradfit.descent.compiled.panel import Work, fill_run
 from gradfit.descent.compiled.products import (
     add_dense_gradient,
     add_entries_both_ways,
-    add_gradient,
     dense_score,
     entries_of,
     entry,
     has_entries,
-    score,
 )
 from gradfit.descent.compiled.table import Table
 from gradfit.maths.losses import class_coupling, class_slope, log_loss, odds, slope_change, squared_loss
@@ -62,8 +61,8 @@ def write_scores(
     for first in range(start, stop, table.height):
         count = min(table.height, stop - first)
         fill_run(table, work, first, count)
+        score_all(table, work, first, count, coefficients, spare)
         for k in range(len(coefficients)):
-            score(table, work, first, count, coefficients, k, spare)
             whole = count // WIDTH * WIDTH
             for row in range(0, count, WIDTH):
                 check = check + 0.0 * load(spare, k, row)
@@ -137,8 +136,8 @@ def sum_log_loss(
         fill_run(table, work, first, count)
         costs, wrongs = _share_out(table, work, first, count, coefficients, shares, slopes)
         cost, wrong, pair = cost + costs, wrong + wrongs, 0
+        add_gradients(table, work, first, count, slopes[free:], gradient)
         for a in range(len(coefficients)):
-            add_gradient(table, work, first, count, slopes[free:], a, gradient)
             for b in range(a + 1 if len(hessians) else 0):
                 _curvatures(table, work.panel, count, shares, free + a, free + b, bend)
                 if single:
@@ -169,8 +168,7 @@ def sum_log_loss_bending(
                 else:
                     store(shares, free + k, row, load(kept, k, first + row))
         _slope_changes(table, work, first, count, direction, shares[free:], changes)
-        for k in range(len(direction)):
-            add_gradient(table, work, first, count, changes, k, product)
+        add_gradients(table, work, first, count, changes, product)
 
 
 @inlined
@@ -181,8 +179,7 @@ def _share_out(
     panel, free = work.panel, len(shares) - len(coefficients)
     for row in range(0, count * free, WIDTH):
         store(shares, 0, row, splat(0.0))
-    for k in range(len(coefficients)):
-        score(table, work, first, count, coefficients, k, shares[free:])
+    score_all(table, work, first, count, coefficients, shares[free:])
     costs = wrongs = splat(0.0)
     for row in range(0, count, WIDTH):
         loss, miss = softmax(shares, slopes, row, load(panel, table.target, row), load(panel, table.n_dense, row))
@@ -207,8 +204,7 @@ def _slope_changes(
     table: Table, work: Work, first: int, count: int, direction: Array, shares: Array, out: Array
 ) -> None:
     """For the free classes."""
-    for k in range(len(direction)):
-        score(table, work, first, count, direction, k, out)
+    score_all(table, work, first, count, direction, out)
     for row in range(0, count, WIDTH):
         mean = splat(0.0)
         for k in range(len(direction)):

@@ -89,16 +89,8 @@ def _ask_entries(table: Table, index: Any) -> None:
         _ask_two(places + table.places.itemsize * ahead, LINE)
 
 
-@inlined
-def score(table: Table, work: Work, first: int, count: int, coefficients: Array, k: int, out: Array) -> None:
-    """out[k] = coefficients[k] Z"""
-    dense_score(table, work, first, count, coefficients, k, out)
-    if has_entries(table):
-        _score_entries(table, first, count, coefficients, k, out)
-
-
 @apart
-def _score_entries(table: Table, first: int, count: int, coefficients: Array, k: int, out: Array) -> None:
+def add_entry_scores(table: Table, first: int, count: int, coefficients: Array, k: int, out: Array) -> None:
     for row in range(count):
         out[np.uint64(k), np.uint64(row)] += _row_score(table, first + row, coefficients, k)
 
@@ -143,16 +135,8 @@ def _row_score(table: Table, row: int, coefficients: Array, k: int) -> float:
     return total
 
 
-@inlined
-def add_gradient(table: Table, work: Work, first: int, count: int, slopes: Array, k: int, out: Array) -> None:
-    """out[k] += Z slopes[k]"""
-    add_dense_gradient(table, work, first, count, slopes, k, out)
-    if has_entries(table):
-        _add_entry_gradient(table, first, count, slopes, k, out)
-
-
 @apart
-def _add_entry_gradient(table: Table, first: int, count: int, slopes: Array, k: int, out: Array) -> None:
+def add_entry_gradient(table: Table, first: int, count: int, slopes: Array, k: int, out: Array) -> None:
     for row in range(count):
         add_entries(table, first + row, slopes[np.uint64(k), np.uint64(row)], k, out)
 
@@ -162,10 +146,10 @@ def add_entries_both_ways(
     table: Table, first: int, count: int, coefficients: Array, panel: Array, residuals: Array, out: Array
 ) -> None:
     """To the residuals and then to their gradient, while a row is in the cache and its length is remembered."""
-    for row in range(np.uint64(count)):
-        residual = residuals[0, row] + _row_score(table, first + np.int64(row), coefficients, 0)
-        residuals[0, row] = residual
-        add_entries(table, first + np.int64(row), panel[np.uint64(table.n_dense), row] * residual, 0, out)
+    for row in range(count):
+        place = np.uint64(row)
+        residuals[0, place] = residual = residuals[0, place] + _row_score(table, first + row, coefficients, 0)
+        add_entries(table, first + row, panel[np.uint64(table.n_dense), place] * residual, 0, out)
 
 
 @inlined

@@ -87,9 +87,8 @@ class Layout:
         height = (
             (32 if basis.size < 100 else 16) if load.shuffled else _height(4 * fours, n_in_place, block.n_rows, load)
         )
-        later_sweeps = (
-            len(basis.terms.recipe) + fours * (load.scores + load.gradients) + load.matrices * fours * (fours + 1) // 2
-        )
+        by_class = load.scores % 4 + sum(divmod(load.gradients, 4))  # see `classes`
+        later_sweeps = len(basis.terms.recipe) + fours * by_class + load.matrices * fours * (fours + 1) // 2
         self.table = Table(
             columns_of(self.runs),
             requests_of([] if load.shuffled else self.runs, height, later_sweeps),
@@ -135,7 +134,7 @@ def _height(n_dense: int, n_in_place: int, n_rows: int, load: Load) -> int:
 
 def _in_place(block: Block, basis: Basis, load: Load) -> InPlace:
     numbers, count = block.numbers, basis.n_columns
-    is_light = 0 < 12 * load.scores <= count and not load.matrices and basis.size == count + 1
+    is_light = 0 < 12 * load.scores <= count and load.scores < 4 and not load.matrices and basis.size == count + 1
     if not (is_light and isinstance(numbers, np.ndarray) and numbers.dtype in DTYPES[:2]):
         return _NONE_IN_PLACE
     if numbers.strides[1] != (size := numbers.itemsize):
