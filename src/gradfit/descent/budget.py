@@ -6,9 +6,10 @@ The times are rough nanoseconds, from sizes alone, so that the choice does not d
 import math
 
 from gradfit.descent.dual import is_held, solves_by_rows
-from gradfit.descent.problem import MOST_COEFFICIENTS, Problem
+from gradfit.descent.problem import Problem
 from gradfit.maths.penalty import Penalty
-from gradfit.maths.sums import MANY_TERMS
+from gradfit.maths.sums import MANY_TERMS, PutOffSums
+from gradfit.maths.terms import MOST_COEFFICIENTS
 
 _HESSIANS = 3  # in a logistic fit
 # Where the classes split, a fit takes so many times those Hessians, or else about so many products.
@@ -40,6 +41,12 @@ def split_budget(problem: Problem) -> float:
         return 0
     budget = _SPLIT_HESSIANS * _matrix_time(problem, False) // _product_time(problem)
     return math.inf if problem.is_wide else budget * (budget >= _SPLIT_PRODUCTS)
+
+
+def put_off_budget(problem: Problem) -> float:
+    """As many products as measuring the curvature of dense rows once would cost, if that can wait."""
+    can_wait = isinstance(problem.sums, PutOffSums) and not (problem.penalised or problem.has_start)
+    return _matrix_time(problem, False) / _HESSIANS / _product_time(problem) if can_wait else 0
 
 
 def is_worth_spanning(problem: Problem, penalty: Penalty) -> bool:

@@ -7,8 +7,8 @@ import numpy as np
 from gradfit.data.block import Block, Coded
 from gradfit.descent.passes import SMALL_CELLS
 from gradfit.descent.settings import Options
-from gradfit.maths.sums import MANY_TERMS, are_few, are_mostly_zeros, outnumber
-from gradfit.maths.terms import MAX_TERMS
+from gradfit.maths.sums import MANY_TERMS, are_few, are_under_matrix, outnumber
+from gradfit.maths.terms import MAX_TERMS, MOST_COEFFICIENTS
 
 type When = Literal["now", "if the descent asks", "from a copy"]
 
@@ -16,6 +16,10 @@ type When = Literal["now", "if the descent asks", "from a copy"]
 def when_to_multiply(block: Block, n_terms: int, options: Options) -> When:
     """For plain columns that stay at hand until the fit ends."""
     n_rows, is_sparse, is_penalised = block.n_rows, block.sparse is not None, bool(options.l1 or options.l2)
+    if isinstance(block.target, Coded) and not (is_penalised or is_sparse) and options.optimizer == "auto":
+        size = n_terms * (len(block.target.levels) - 1)
+        if n_terms < n_rows and size <= MOST_COEFFICIENTS and are_under_matrix(n_rows, block.n_cells, size):
+            return "from a copy"  # for the curvature's sake
     if n_rows * n_terms < SMALL_CELLS:
         return "now"
     is_cheap_to_read = is_sparse or (options.l1 and isinstance(block.numbers, np.ndarray))
@@ -27,5 +31,5 @@ def when_to_multiply(block: Block, n_terms: int, options: Options) -> When:
     is_screened = options.l1 and options.optimizer == "auto" and not is_sparse
     if outnumber(n_terms, 0 if is_screened else n_rows):
         return "if the descent asks"
-    may_copy = is_sparse and n_terms <= MAX_TERMS and are_mostly_zeros(n_rows, block.n_cells, n_terms)
+    may_copy = is_sparse and n_terms <= MAX_TERMS and are_under_matrix(n_rows, block.n_cells, n_terms)
     return "from a copy" if may_copy and (is_penalised or options.optimizer == "auto") else "now"

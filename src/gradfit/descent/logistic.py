@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from gradfit.descent.budget import product_budget
+from gradfit.descent.budget import product_budget, put_off_budget
 from gradfit.descent.curvature import Guess, MatrixCurvature
 from gradfit.descent.dependence import dependent_terms
 from gradfit.descent.drift import Drift
 from gradfit.descent.dual import FewRows, solves_by_rows
+from gradfit.descent.guided import GuidedCurvature
 from gradfit.descent.margins import Margins
 from gradfit.descent.newton import Newton, QuasiNewton, arrive
 from gradfit.descent.objectives import RowCost
@@ -62,6 +63,8 @@ def solve(problem: Problem) -> Optimum:
         optimum.hessian = None if problem.is_wide else curvature.matrix
         if not problem.penalised and curvature.flatness < math.inf:
             optimum.inverse_root = curvature.inverse_root
+    elif descent.guided is not None:
+        optimum.is_unfactored = True
     elif probe is not None:
         optimum.dependent = dependent_terms(problem, probe.unseen)
     return optimum if whitening is None else _unwhitened(optimum, whitening)
@@ -96,6 +99,9 @@ class Descent:
         self.may_guess = self.runs_to_the_end and problem.is_one_block and has_matrix
         self.drift = Drift(self.newton, self.runs_to_the_end and not problem.penalised)
         self.last_guessed = problem.most_steps - _SURE_STEPS
+        # With this, those steps go on to the end, and the matrix waits until standard errors are wanted.
+        self.guided: GuidedCurvature | None = None
+        self._search_budget = put_off_budget(problem)
         self._unresolved: list[tuple[float, float, float]] = []  # the cost, slope and length of each such step
 
     def may_hide_a_split(self, optimum: Optimum) -> bool:
@@ -142,11 +148,18 @@ class Descent:
             self.objective.with_hessian = False
 
     def _stop_guessing(self) -> None:
-        self.quasi, self.objective.with_hessian = None, True
+        self.quasi, self.guided, self._search_budget, self.objective.with_hessian = None, None, 0, True
+
+    def _search(self, theta: Array, gradient: Array, guess: Guess) -> None:
+        objective = self.objective
+        found = GuidedCurvature(objective, theta, guess, self._search_budget)
+        self._search_budget = 0
+        if found.settles(gradient, self.margins, objective.loss, self.newton.tol):
+            objective.known_curvature = self.guided = found
 
     def error(self, theta: Array, gradient: Array) -> float:
         if self.quasi is not None:
-            return math.inf
+            return self._guided_error(theta, gradient)
         error, distance = self.newton.error(theta, gradient), self.newton.distance(theta, gradient)
         objective, margins, curvature = self.objective, self.margins, self.objective.curvature()
         is_last = self.runs_to_the_end and objective.with_hessian and distance < margins.short
@@ -155,6 +168,10 @@ class Descent:
             left = margins.left_after(distance, curvature, objective.in_single)
             error = min(error, left / max(self.newton.scaled_norm(theta), 1.0))
         return error if error >= self.newton.tol or distance < margins.proof else math.inf
+
+    def _guided_error(self, theta: Array, gradient: Array) -> float:
+        distance = math.inf if self.guided is None else self.guided.distance(gradient)
+        return distance * self.margins.stretch / max(self.newton.scaled_norm(theta), 1.0)
 
     def step(self, number: int, theta: Array, cost: float, gradient: Array) -> Array | None:
         objective = self.objective
@@ -197,14 +214,20 @@ class Descent:
         return bool((since.min(axis=0) > before.min(axis=0) * (1 - 1e-11, 0.5, 0.5)).all())
 
     def _quasi_step(self, quasi: QuasiNewton, number: int, theta: Array, cost: float, gradient: Array) -> Array:
-        """The last one lands where the true curvature is measured, since nothing is claimed without that."""
+        """Nothing is claimed without the true curvature: the last one lands where it is measured, if not searched."""
         lengths = self.quasi_lengths = [*self.quasi_lengths, quasi.distance(theta, gradient) + 1e-300]
         shrinkage = (lengths[-1] / lengths[0]) ** (1 / (len(lengths) - 1)) if len(lengths) > 1 else 0.1
-        is_near = lengths[-1] * shrinkage < max(self.newton.tol, self.margins.short / 2) * max(1 - shrinkage, 0.01)
+        # A search for the least curvature takes about as many products as there have been steps.
+        may_search = self._search_budget > 1.5 * len(lengths)
+        # To fall short means measuring twice, so the dearer that is, the wider the margin.
+        near = max(self.newton.tol * (not may_search), self.margins.short / 2) / max(len(theta) / _VERY_MANY / 2, 1)
+        is_near = lengths[-1] * shrinkage < near * max(1 - shrinkage, 0.01)
+        if is_near and may_search and quasi.guess is not None:
+            self._search(theta, gradient, quasi.guess)
         span, least_gain = self.patience
         may_split = not self.problem.penalised and not self.objective.wrong
         is_slow = len(lengths) > span and not lengths[-1] < least_gain * lengths[-1 - span]
-        if is_near or may_split or is_slow or number >= self.last_guessed:
+        if (is_near and self.guided is None) or may_split or is_slow or number >= self.last_guessed:
             self._stop_guessing()
             self.objective.in_single = is_near and quasi.guess is not None and self.margins.allow_single(quasi.guess)
         landed = quasi(number, theta, cost, gradient)

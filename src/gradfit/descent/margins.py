@@ -22,7 +22,7 @@ class Margins:
         scaled, sums = problem.scaled, problem.sums
         size = scaled.size if whitening is None else whitening.rotation.shape[1]
         # How much longer a step can be in scaled units.
-        self._stretch = 1.0 if whitening is None else math.sqrt(whitening.flatness)
+        self.stretch = 1.0 if whitening is None else math.sqrt(whitening.flatness)
         least_share = max((problem.survey.least_weight or 1.0) / sums.weight, 1e-14)
         self._longest_row = math.sqrt(size / least_share)
         # A Newton step that changes no row's score by as much as 1 proves that an optimum exists: the
@@ -33,7 +33,7 @@ class Margins:
         self._is_dear = sums.n_rows * size >= _DEAR_CELLS
         if self._is_dear and not scaled.basis.n_sparse:
             extents = scaled.extents(sums)
-            self._longest_row = min(self._longest_row, norm(extents) * self._stretch)
+            self._longest_row = min(self._longest_row, norm(extents) * self.stretch)
             self.short = max(1e-5 / max(float(extents.max()), 5.0), self.short)  # a rare category's rows move most
         self.short = min(self.short, self.proof)
 
@@ -43,8 +43,8 @@ class Margins:
         Along the step, no row's curvature changes by a larger share than four times its score does.
         """
         bending = 4 * self._longest_row * length * math.sqrt(curvature.flatness * curvature.steepest)
-        rounding = SUM_ROUNDING * math.sqrt(len(curvature.matrix)) * curvature.flatness * self._stretch
-        return ((bending + _SINGLE_ERROR * in_single) * length + rounding) * self._stretch
+        rounding = SUM_ROUNDING * math.sqrt(len(curvature.matrix)) * curvature.flatness * self.stretch
+        return ((bending + _SINGLE_ERROR * in_single) * length + rounding) * self.stretch
 
     def moved_by_rounding(self, curvature: Curvature, loss: float, harmless: float) -> float:
         """How far the slope's rounding may shift the optimum, in scaled units; only a bound, if that is `harmless`.
@@ -54,11 +54,11 @@ class Margins:
         """
         noise = 2 * EPSILON * math.sqrt(loss / self.problem.sums.n_rows)
         if isinstance(curvature, ProductCurvature):
-            return noise * curvature.real_flatness
+            return noise * self.stretch**2 * curvature.real_flatness
         flatness = curvature.real_flatness if self.problem.penalised else curvature.flatness
-        if noise * self._stretch * flatness > self.proof:
+        if noise * self.stretch * flatness > self.proof:
             return math.inf
-        bound = noise * self._stretch**2 * flatness
+        bound = noise * self.stretch**2 * flatness
         if bound < harmless or self.whitening is None:
             return bound
         by_class = curvature.inverse_root.reshape(self.problem.n_free, -1, len(curvature.matrix))

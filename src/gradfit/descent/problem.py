@@ -17,13 +17,12 @@ from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates, standardized
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.penalty import Penalty
-from gradfit.maths.sums import FewRowSums, PutOffSums, Sums, are_mostly_zeros, outnumber
-from gradfit.maths.terms import MAX_TERMS
+from gradfit.maths.sums import FewRowSums, PutOffSums, Sums, are_under_matrix, outnumber
+from gradfit.maths.terms import MAX_TERMS, MOST_COEFFICIENTS
 from gradfit.maths.types import EPSILON, Array
 
 type Status = Literal["converged", "stopped", "diverged", "separated"]
 
-MOST_COEFFICIENTS = 5000  # in a matrix, over all classes
 # From this many, a pass for the logistic curvature costs as much as two for the gradient.
 MANY_COEFFICIENTS = 40
 
@@ -121,12 +120,13 @@ class Problem:
 
     @property
     def is_mostly_zeros(self) -> bool:
-        return len(self.kept) <= self.sums.n_rows and are_mostly_zeros(self.sums.n_rows, self.n_cells, len(self.kept))
+        return len(self.kept) <= self.sums.n_rows and are_under_matrix(self.sums.n_rows, self.n_cells, len(self.kept))
 
     @property
     def may_stay_unfactored(self) -> bool:
-        """Whether the products of the terms are yet to be taken, and still can be when the rows are gone."""
-        return isinstance(self.sums, PutOffSums) and self.sums.lacks_gram and not self.is_wide
+        """Whether the products of sparse terms are yet to be taken, and still can be when the rows are gone."""
+        is_sparse = isinstance(self.sums, PutOffSums) and self.sums.rows.sparse is not None
+        return is_sparse and self.sums.lacks_gram and not self.is_wide
 
     @property
     def walks_by_rows(self) -> bool:

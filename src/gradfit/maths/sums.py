@@ -65,7 +65,7 @@ def outnumber(n_terms: int, n_rows: int) -> bool:
     return n_terms > max(n_rows, 1000)
 
 
-def are_mostly_zeros(n_rows: int, n_cells: float, n_terms: int) -> bool:
+def are_under_matrix(n_rows: int, n_cells: float, n_terms: int) -> bool:
     """Whether the terms are many, and the rows take less room and time than solving with their products would."""
     work = n_cells + 4 * n_rows  # each row costs a pass as much as a few cells do
     return n_terms > 2 * MANY_TERMS and work < 2 * n_terms**2
@@ -190,7 +190,7 @@ class TriangleSums(_LazySums):
 
 
 class PutOffSums[Rows](_LazySums):
-    """Keeps a copy of sparse rows that `are_mostly_zeros`, and a way to take their products."""
+    """Keeps a copy of rows that `are_under_matrix`, and a way to take their products."""
 
     def __init__(self, sums: Sums, rows: Rows, summed: Callable[[Rows, Basis], Sums]) -> None:
         self.basis, self.n_rows, self.low, self.high = sums.basis, sums.n_rows, sums.low, sums.high

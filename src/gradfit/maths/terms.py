@@ -11,6 +11,7 @@ from gradfit.errors import OptionError
 from gradfit.maths.types import Array, Real
 
 MAX_TERMS = 4000
+MOST_COEFFICIENTS = 5000  # in a matrix, over all classes
 
 # (column, power) pairs in the order of the columns; the constant term is the empty one.
 type Monomial = tuple[tuple[int, int], ...]
