@@ -15,14 +15,14 @@ from gradfit.descent import sparse_powers
 @pytest.fixture(autouse=True)
 def always_sparse(monkeypatch):
     """Small tables take the way of large ones, in several runs. Each test must then have used it."""
-    runs, entries = [], sparse_powers.SparsePowers._entries
+    runs, entries = [], sparse_powers.SparsePowers._expansion
     monkeypatch.setattr("gradfit.descent.passes._SPARSE_CELLS", 0)
     monkeypatch.setattr("gradfit.descent.passes.SMALL_CELLS", 0)
     monkeypatch.setattr("gradfit.descent.survey._WHOLE_CELLS", 0)
-    for name, value in {"_LEAST_TERMS": 0, "_PIECE_CELLS": 5000, "_RUN_ENTRIES": 20_000}.items():
+    for name, value in {"_LEAST_TERMS": 0, "_RUN_ENTRIES": 20_000}.items():
         monkeypatch.setattr(sparse_powers, name, value)
     monkeypatch.setattr(sparse_powers.SparsePowers, "pays", lambda *_: True)
-    monkeypatch.setattr(sparse_powers.SparsePowers, "_entries", lambda *given: runs.append(1) or entries(*given))
+    monkeypatch.setattr(sparse_powers.SparsePowers, "_expansion", lambda *given: runs.append(1) or entries(*given))
     yield
     assert runs
 

@@ -47,12 +47,12 @@ class ArraySource(Source):
                 yield densified(part) if self.all_dense else part
 
     def _rows_at_a_time(self) -> int:
-        """Each block costs a merge of term-by-term matrices, so it may take as much room as a few of those."""
+        """Each block costs a merge of term-by-term matrices, so it may take as much room as some dozens of those."""
         if not self.all_dense:
             return max(256, _COPIED_CELLS * self.block.n_rows // self.block.n_cells)
         n_columns: int = self.block.sparse.shape[1]
         n_terms = count_terms(n_columns, 0, self._degree if isinstance(self._degree, int) else 2)
-        room = min(4 * n_terms**2, _MOST_COPIED_CELLS) if n_columns < n_terms <= MAX_TERMS else 0
+        room = min(32 * n_terms**2, _MOST_COPIED_CELLS) if n_columns < n_terms <= MAX_TERMS else 0
         return max(256, max(_COPIED_CELLS, room) // n_columns)
 
     def reduce[T](self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:

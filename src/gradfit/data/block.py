@@ -96,7 +96,7 @@ class Block:
             len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows),
             _rows_of(numbers, rows) if isinstance(numbers, np.ndarray) else _rows_of_each(numbers, rows),
             tuple(category[rows] for category in self.categories),
-            None if self.sparse is None else self.sparse[rows],
+            None if self.sparse is None else _sparse_rows(self.sparse, rows),
             None if self.target is None else self.target[rows],
             None if self.weights is None else self.weights[rows],
             self.start + ((rows.start or 0) if isinstance(rows, slice) else 0),
@@ -125,6 +125,15 @@ def _rows_of(matrix: Array, rows: slice | Array) -> Array:
     if isinstance(rows, slice) or rows.dtype == bool or not matrix.flags.forc:
         return matrix[rows]
     return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix.T.take(rows, axis=1).T
+
+
+def _sparse_rows(matrix: Any, rows: slice | Array) -> Any:
+    """For a run of rows, SciPy would test each value's column, twice."""
+    if not isinstance(rows, slice) or not (run := range(matrix.shape[0])[rows]) or run.step != 1:
+        return matrix[rows]
+    starts = matrix.indptr[run.start : run.stop + 1]
+    stored = slice(starts[0], starts[-1])
+    return type(matrix)((matrix.data[stored], matrix.indices[stored], starts - starts[0]), (len(run), matrix.shape[1]))
 
 
 def _rows_of_each(columns: Sequence[Array], rows: slice | Array) -> list[Array]:

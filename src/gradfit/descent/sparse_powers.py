@@ -5,11 +5,10 @@ table, whose sums give the basis's own with no loss of digits.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import cached_property, lru_cache, reduce
+from collections.abc import Callable
+from functools import cached_property, reduce
 from operator import add
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,14 +18,17 @@ from gradfit.descent.threads import in_parallel
 from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.sums import Sums
-from gradfit.maths.terms import MAX_TERMS, Terms, polynomial_terms, recur
+from gradfit.maths.terms import MAX_TERMS, polynomial_terms, recur
 from gradfit.maths.transfer import Transfer
 from gradfit.maths.types import Array
 
+if TYPE_CHECKING:
+    from gradfit.descent.compiled.expansion import Expansion
+
 _LEAST_TERMS, _SAMPLE_ROWS = 100, 256
-_PIECE_CELLS, _RUN_ENTRIES = 1 << 19, 1 << 24
-# Rough nanoseconds: to look at a cell, to make an entry, to add one or a pair of them, and the same for dense terms.
-_LOOKING, _MAKING, _ENTRY, _TERM, _TERM_PAIR = 3, 60, 3, 0.6, 0.05
+_RUN_ENTRIES, _MOST_PARTS = 1 << 24, 8
+# Rough nanoseconds: to look at a cell, to make an entry, to add one, and to add a dense term or a pair of them.
+_LOOKING, _MAKING, _ENTRY, _TERM, _TERM_PAIR = 4, 20, 3, 0.55, 0.05
 
 
 class SparsePowers:
@@ -54,27 +56,32 @@ class SparsePowers:
     def pays(self, n_matrices: int, comes_back: bool = False) -> bool:
         """For a pass that takes so many matrices of products."""
         size, making = self.basis.n_polynomial, _MAKING * (self.n_entries + 2) + _LOOKING * self.basis.n_columns
-        sparse = _ENTRY * (self.n_entries + n_matrices * self.n_pairs) + making * (not (comes_back and self._may_keep))
+        per_pair = max(size / 300, 1)  # a large matrix misses the cache
+        adding = _ENTRY * self.n_entries + n_matrices * self.n_pairs * per_pair
+        sparse = adding + making * (not (comes_back and self._may_keep))
         return sparse < _TERM * size + n_matrices * _TERM_PAIR * size**2 / 2
 
     def sums(self, summed: Callable[[Block, Basis], Sums]) -> Sums:
-        plain = reduce(Sums.plus, (summed(run, self.plain) for run in self._runs()))
+        def of_part(part: Block) -> Sums:
+            expansion = self._expansion(part)
+            plain = reduce(Sums.plus, (summed(run, self.plain) for run in expansion.runs()))
+            return Sums(self.plain, plain.n_rows, *expansion.ranges(), plain.linear, plain.squares, plain.gram)
+
+        # Each part has a matrix of its own. The split depends on the size alone, as for the kernels.
+        block, shares = self.block, self.block.n_cells // (8 * self.basis.size**2)
+        step = -(-block.n_rows // min(1 << max(shares.bit_length() - 1, 0), _MOST_PARTS))
+        plain = reduce(Sums.plus, in_parallel(of_part, [block[at : at + step] for at in range(0, block.n_rows, step)]))
         assert plain.gram is not None
-        numbers = self.block.numbers
-        low, high = (
-            np.append(end(numbers, axis=0) if isinstance(numbers, np.ndarray) else [*map(end, numbers)], of_target)
-            for end, of_target in ((np.min, plain.low), (np.max, plain.high))
-        )
-        return Sums.of(self.basis, plain.n_rows, low, high, self._transfer.both_sides(plain.gram))
+        return Sums.of(self.basis, plain.n_rows, plain.low, plain.high, self._transfer.both_sides(plain.gram))
 
     def scores(self, coefficients: Array, scored: Callable[..., tuple[Array, bool]]) -> tuple[Array, bool]:
-        plain = self._transfer.back(coefficients)
-        parts, are_finite = zip(*(scored(run, self.plain, plain) for run in self._runs()), strict=True)
+        plain, runs = self._transfer.back(coefficients), self._expansion(self.block).runs()
+        parts, are_finite = zip(*(scored(run, self.plain, plain) for run in runs), strict=True)
         return np.concatenate(parts, axis=1), all(are_finite)
 
     def totals(self, question: Question, answered: Callable[[Question, Block], Totals], comes_back: bool) -> Totals:
         if comes_back and self._may_keep:
-            self._kept = self._kept or list(self._runs())
+            self._kept = self._kept or list(self._expansion(self.block).runs())
         walked, transfer, size = question.coordinates, self._transfer, self.basis.size
         ones, target = np.ones(size), (walked.target_mean, walked.target_spread)
         as_they_are = Coordinates(self.plain, np.arange(size), np.zeros(size), ones, ones, *target)
@@ -83,7 +90,7 @@ class SparsePowers:
             as_they_are, question.classes, transfer.back(walked.push(theta)), question.with_hessian,
             None if along is None else transfer.back(walked.push(along)),
         )  # fmt: skip
-        result = reduce(add, (answered(asked, run) for run in self._kept or self._runs()))
+        result = reduce(add, (answered(asked, run) for run in self._kept or self._expansion(self.block).runs()))
 
         def pulled(values: Array) -> Array:
             return walked.pull(transfer.forward(values))
@@ -100,8 +107,12 @@ class SparsePowers:
     @cached_property
     def _at_zero(self) -> Array:
         """What is taken off each power of each column."""
-        columns = np.arange(self.basis.n_columns)
-        return self._powers(np.zeros(len(columns)), columns) * self.is_sparse
+        basis = self.basis
+        powers = np.ones((len(basis.terms.counts), basis.n_columns))
+        powers[1] = (-basis.center * basis.scale)[:-1]
+        for k in range(2, len(powers)):
+            powers[k] = recur(powers[1], powers[k - 1], powers[k - 2], float(basis.chebyshev))
+        return powers * self.is_sparse
 
     @cached_property
     def _transfer(self) -> Transfer:
@@ -109,57 +120,8 @@ class SparsePowers:
         tables[:, 1:, 0] = self._at_zero[1:].T
         return Transfer(self.basis, self.basis, tables)
 
-    def _powers(self, values: Array, columns: Array) -> Array:
-        """The basis's polynomials of each value, from degree 0 up."""
-        basis = self.basis
-        powers = np.ones((len(basis.terms.counts), len(values)))
-        powers[1] = (values - basis.center[columns]) * basis.scale[columns]
-        for k in range(2, len(powers)):
-            powers[k] = recur(powers[1], powers[k - 1], powers[k - 2], float(basis.chebyshev))
-        return powers
+    def _expansion(self, rows: Block) -> Expansion:
+        from gradfit.descent.compiled.expansion import Expansion
 
-    def _runs(self) -> Iterator[Block]:
-        """The rows as a sparse table, in parts that bound the memory."""
-        from scipy.sparse import vstack
-
-        block, per_row = self.block, self._most_entries
-        step, length = int(_PIECE_CELLS / max(self.basis.n_columns, per_row)), int(_RUN_ENTRIES / per_row)
-        for run in (block[at : at + length] for at in range(0, block.n_rows, length)):
-            pieces = in_parallel(self._entries, [run[at : at + step] for at in range(0, run.n_rows, step)])
-            yield replace(run, numbers=(), categories=(), sparse=vstack(pieces, format="csr"))
-
-    def _entries(self, block: Block) -> Any:
-        """Each product grows from a lower one, by its last factor or a later one in its row."""
-        from scipy.sparse import csr_array
-
-        basis, numbers = self.basis, block.by_column().T
-        rows, columns = np.divmod(np.flatnonzero((numbers != 0) | ~self.is_sparse), basis.n_columns)
-        factors = self._powers(numbers[rows, columns], columns) - self._at_zero[:, columns]
-        row_ends = np.bincount(rows, minlength=block.n_rows).cumsum()[rows]
-        # For each product: its term, its last factor and that one's power, and what the factors before it come to.
-        terms, last, power, before = 1 + columns, np.arange(len(rows)), np.ones(len(rows), np.intp), np.ones(len(rows))
-        found = [(rows, terms, factors[1])]
-        for _ in basis.terms.counts[2:]:
-            counts = row_ends[last] - last
-            parent = np.repeat(np.arange(len(last)), counts)
-            ahead = np.arange(len(parent)) - (counts.cumsum() - counts)[parent]
-            terms = _grown(basis.terms)[terms[parent], columns[last[parent] + ahead]]
-            parent, ahead, terms = (each[terms > 0] for each in (parent, ahead, terms))
-            before = np.where(ahead, found[-1][2][parent], before[parent])
-            last, power = last[parent] + ahead, np.where(ahead, 1, power[parent] + 1)
-            found.append((rows[last], terms, before * factors[power, last]))
-        levels = basis.n_polynomial + block.level_places(basis.levels).astype(np.intp)
-        found.append((np.arange(block.n_rows).repeat(len(basis.levels)), levels, np.ones(len(levels))))
-        rows, terms, values = map(np.concatenate, zip(*found, strict=True))
-        cells = rows.astype(np.int32), (terms - 1).astype(np.int32)
-        return csr_array((values, cells), shape=(block.n_rows, basis.size - 1))
-
-
-@lru_cache(maxsize=8)
-def _grown(terms: Terms) -> Array:
-    """For each lower term and each column from its last on, their product's term; 0 where there is none."""
-    index = {monomial: position for position, monomial in enumerate(terms.monomials)}
-    grown = np.zeros((terms.counts[-2], len(terms.two_valued)), np.intp)
-    for position, (*others, (column, power)) in enumerate(terms.monomials[1:], 1):
-        grown[index[(*others, (column, power - 1)) if power > 1 else (*others,)], column] = position
-    return grown
+        room = min(self._most_entries, _RUN_ENTRIES / self.block.n_rows) * rows.n_rows  # all parts share the most
+        return Expansion(rows, self.basis, self.is_sparse, self._at_zero, int(room))

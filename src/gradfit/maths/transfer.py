@@ -18,6 +18,7 @@ _MOST_EXACT_PAIRS = 200_000
 _FEW_PAIRS, _CANCELLING = 500, 100.0
 # Past this many terms, a transfer matrix is not worth multiplying by its zeros.
 _MOST_DENSE = 100
+_CACHED_CELLS = 1 << 15
 
 
 class Transfer:
@@ -69,9 +70,14 @@ class Transfer:
             return self.lower @ gram @ self.lower.T
         top = gram[: self.n_lower]
         half = top[:, self.own] * self.stretch + top[:, : self.n_lower] @ self.lower.T / 2
-        product: Array = gram[self.own][:, self.own] * self.stretch
-        product *= self.stretch[:, None]
-        product += np.concatenate([self.lower.T, half]).T @ np.concatenate([half, self.lower.T])
+        product: Array = np.concatenate([self.lower.T, half]).T @ np.concatenate([half, self.lower.T])
+        own, step = np.arange(self.width)[self.own], _CACHED_CELLS // len(product) + 1
+        for at in range(0, len(product), step):
+            rows = slice(at, at + step)
+            part = gram[own[rows]][:, self.own]
+            part *= self.stretch
+            part *= self.stretch[rows, None]
+            product[rows] += part
         return product
 
     def back(self, coefficients: Array) -> Array:

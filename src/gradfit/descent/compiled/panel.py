@@ -50,6 +50,12 @@ def workspace(table: Table) -> Work:
     return Work(panel, ends, np.zeros(table.height, np.int64), np.array([0, len(table.requests), 0, 0], np.int64))
 
 
+def ends_of(work: Work) -> tuple[Array, Array]:
+    """The least and the greatest value so far of each column, and of the target."""
+    ends = work.ends.T.copy()  # NumPy is slow along short runs
+    return ends[:WIDTH].min(axis=0), ends[WIDTH:].max(axis=0)
+
+
 @inlined
 def next_request(table: Table, work: Work) -> tuple[Any, Any]:
     """Some of the next panel's cache lines, for a sweep along this one to ask for: a start, and a step per row.

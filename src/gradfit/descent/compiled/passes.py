@@ -10,7 +10,7 @@ import numpy as np
 from gradfit.data.block import Block
 from gradfit.descent.compiled import kernels
 from gradfit.descent.compiled.lanes import WIDTH
-from gradfit.descent.compiled.panel import lines, workspace
+from gradfit.descent.compiled.panel import ends_of, lines, workspace
 from gradfit.descent.compiled.table import Layout, Load
 from gradfit.descent.question import Question, Totals
 from gradfit.descent.threads import in_parallel
@@ -47,8 +47,7 @@ def sums(block: Block, basis: Basis, with_gram: bool) -> Sums:
             kernels.sum_gram(table, work, start, stop, lines(4, table.height), result)
         else:
             kernels.sum_moments(table, work, start, stop, result)
-        ends = work.ends.T.copy()  # NumPy is slow along short runs
-        return result, ends[:WIDTH].min(axis=0), ends[WIDTH:].max(axis=0)
+        return result, *ends_of(work)
 
     results, lows, highs = zip(*_shared_out(block, layout, shape[0] * shape[1], task), strict=True)
     result, low, high = reduce(iadd, results), np.min(lows, axis=0), np.max(highs, axis=0)
