@@ -129,10 +129,10 @@ def thinned(length: int, most: int) -> Array:
     """
     if length <= most:
         return np.arange(length)
-    low, high = 0.0, float(np.log(length))
+    low, high, ramp = 0.0, float(np.log(length)), np.linspace(0, 1, most - 1) ** 2
     for _ in range(30):
         growth = (low + high) / 2
-        strides = np.exp(growth * np.linspace(0, 1, most - 1) ** 2) // 2 * 2 + 1
+        strides = np.floor(np.exp(growth * ramp) / 2) * 2 + 1
         low, high = (growth, high) if strides.sum() < length - 1 else (low, growth)
     entries = np.minimum(np.cumsum(strides[:-1]), length - 1).astype(np.intp)
     return np.unique([0, *entries, length - 1])
