@@ -1,5 +1,6 @@
 """Joins an update rule to its memory and its schedule, to make the stepper that the loop calls."""
 
+from collections.abc import Iterator
 from functools import partial
 from operator import call
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from gradfit.descent.loop import Objective, Stepper
 from gradfit.descent.newton import QuasiNewton
+from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Problem
 from gradfit.descent.threads import in_parallel
 from gradfit.descent.tuning import Tuning
@@ -25,7 +27,7 @@ def stepper_for(
     if tuning.optimizer == "lbfgs":
         return QuasiNewton(objective, tuning.rate)
     if tuning.batch_size:
-        return _epochs(problem, tuning, coordinates, penalty, tuning.batch_size)
+        return _epochs(problem, tuning, objective, coordinates, penalty)
     return _proximal(tuning, penalty.l1) if problem.options.l1 else _full_batch(tuning)
 
 
@@ -56,13 +58,16 @@ def _proximal(tuning: Tuning, l1: Array) -> Stepper:
     return step
 
 
-def _epochs(problem: Problem, tuning: Tuning, coordinates: Coordinates, penalty: Penalty, batch_size: int) -> Stepper:
+def _epochs(
+    problem: Problem, tuning: Tuning, objective: Objective, coordinates: Coordinates, penalty: Penalty
+) -> Stepper:
     """One step of the loop is an epoch: a step of the rule for each batch of a fresh shuffle."""
     from gradfit.descent.compiled.batches import Epochs
 
     assert problem.rows is not None
+    assert tuning.batch_size
     block = problem.rows.gather()
-    epochs = Epochs(block, coordinates, problem.classes, tuning.optimizer, penalty.l2, batch_size)
+    epochs = Epochs(block, coordinates, problem.classes, tuning.optimizer, penalty.l2, tuning.batch_size)
     generator, n_rows = np.random.default_rng(problem.options.random_state), block.n_rows
     at_once = max(_ROWS_AT_ONCE // max(n_rows, len(penalty.l2)), 1)
     moments = np.arange(0, epochs.n_batches, 1 << epochs.shift) / epochs.n_batches
@@ -74,19 +79,33 @@ def _epochs(problem: Problem, tuning: Tuning, coordinates: Coordinates, penalty:
         orders[:], rates[:] = np.arange(n_rows), tuning.rate_at(np.arange(done, done + count)[:, None] + moments)
         return generator.permuted(orders, axis=1, out=orders), rates
 
-    coming: tuple[Array, Array] | None = None
-    landings: list[Array] = []
+    def short_runs(theta: Array) -> Iterator[Array]:
+        for done in range(0, tuning.max_iter, at_once):
+            yield from (path := epochs(theta, *drawn(done), tuning.momentum))
+            theta = path[-1]
+
+    def long_runs(theta: Array) -> Iterator[Array]:
+        """An epoch keeps one core busy. Another meanwhile shuffles for the next, and reads the last one's cost."""
+
+        def meanwhile(done: int, landing: Array) -> tuple[Array, Array]:
+            if done and isinstance(objective, RowCost) and not objective.reader.is_small:
+                objective(landing)  # which it remembers
+            return drawn(done + 1)
+
+        coming = drawn(0)
+        for done in range(tuning.max_iter):
+            jobs = partial(epochs, theta, *coming, tuning.momentum), partial(meanwhile, done, theta)
+            path, coming = in_parallel(call, jobs)
+            if done:
+                yield theta
+            theta = path[0]
+        yield theta
+
+    landings: Iterator[Array] | None = None
 
     def step(t: int, theta: Array, cost: float, gradient: Array) -> Array:
-        nonlocal coming, landings
-        if not landings:
-            run = partial(epochs, theta, *(coming or drawn(t - 1)), tuning.momentum)
-            # A shuffle takes half as long as an epoch, and needs nothing from it.
-            if n_rows > _ROWS_AT_ONCE / 2 and t < tuning.max_iter:
-                path, coming = in_parallel(call, (run, partial(drawn, t)))
-            else:
-                path = run()
-            landings = list(path[::-1])
-        return landings.pop()
+        nonlocal landings
+        landings = landings or (long_runs if n_rows > _ROWS_AT_ONCE / 2 else short_runs)(theta)
+        return next(landings)
 
     return step
