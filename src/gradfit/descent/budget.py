@@ -15,6 +15,7 @@ _HESSIANS = 3  # in a logistic fit
 # Where the classes split, a fit takes so many times those Hessians, or else about so many products.
 _SPLIT_HESSIANS, _SPLIT_PRODUCTS = 8, 200
 _WEAK_PRODUCTS = 300  # in a logistic fit of few rows, which its penalty alone keeps from being separated
+_LEAST_L2 = 1e-100  # the span divides by it
 _MOST_SPANNED = 2000  # rows; several row-by-row matrices are held at once
 
 
@@ -52,16 +53,23 @@ def put_off_budget(problem: Problem) -> float:
 def is_worth_spanning(problem: Problem, penalty: Penalty) -> bool:
     """Whether to start from the optimum among mixes of the rows, which costs their products and a factor."""
     n_rows, n_terms, basis = problem.sums.n_rows, len(problem.kept), problem.sums.basis
-    if n_terms <= max(4 * n_rows, MANY_TERMS) or n_rows > _MOST_SPANNED:
+    if n_terms <= 2 * n_rows:  # as in the span itself
+        return False
+    # A weak penalty takes dozens of steps with a matrix, or is lost in its rounding, so a smaller saving will do.
+    is_weak = not is_held(penalty.l2[:n_terms])
+    least_terms = MANY_TERMS * bool(problem.classes) if is_weak else max(4 * n_rows, MANY_TERMS)
+    if n_terms <= least_terms or n_rows > _MOST_SPANNED:
+        return False
+    if not penalty.l2[1:n_terms].min() > _LEAST_L2:
         return False
     if problem.options.l1 or problem.has_start or basis.n_sparse:
         return False
-    if not (problem.may_do_without_matrix and problem.is_one_block and is_held(penalty.l2[:n_terms])):
+    if not (problem.may_do_without_matrix and problem.is_one_block):
         return False
     if solves_by_rows(problem, penalty.l2) or not (problem.has_few_rows or basis.size == basis.n_columns + 1):
         return False
     n_products = _WEAK_PRODUCTS if problem.classes else 2 * _usual_products(problem)
-    return n_rows * n_terms * (3 + n_rows / 100) + n_rows**3 / 20 < n_products * _product_time(problem)
+    return is_weak or n_rows * n_terms * (3 + n_rows / 100) + n_rows**3 / 20 < n_products * _product_time(problem)
 
 
 def _usual_products(problem: Problem) -> float:

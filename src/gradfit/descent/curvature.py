@@ -13,6 +13,7 @@ from gradfit.maths.types import Array, norm
 # Under penalties some directions are truly flat, and a slope this small along one is rounding.
 NEGLIGIBLE_SLOPE = 1e-13
 _FLAT = 1e-13  # as a share of the steepest curvature
+_LEAST_CURVATURE = 1e-18
 # A factor is edited, not made anew, from this many coefficients on and under this flatness.
 _LEAST_EDITED, _EDITABLE = 40, 1e9
 
@@ -52,21 +53,30 @@ class MatrixCurvature:
         """Leaving out directions that are flat altogether, along which only the penalty decides."""
         if self.is_resolved:
             return self.flatness
-        values = self.eigen[0]
-        return float(1 / values[values > _FLAT * values[-1]].min(initial=math.inf))
+        return float(1 / self.eigen[0][self.eigen[0] > self._flat].min(initial=math.inf))
+
+    @property
+    def _flat(self) -> float:
+        """A curvature up to this counts as none."""
+        return max(_FLAT * float(self.eigen[0][-1]), _LEAST_CURVATURE)
 
     @property
     def flat_directions(self) -> Array | None:
         """Those, one in each column, if there are any."""
-        if self.is_resolved or not (is_flat := self.eigen[0] <= _FLAT * self.eigen[0][-1]).any():
+        if self.is_resolved or not (is_flat := self.eigen[0] <= self._flat).any():
             return None
         flat = self.eigen[1][:, is_flat]
         return np.where(abs(flat) > 1e-9, flat, 0.0)
 
-    @property
+    @cached_property
     def is_resolved(self) -> bool:
         """Whether every direction has a curvature well clear of the matrix's rounding."""
-        return self.flatness < 1e11 or self.flatness * max(self.steepest, 1e-9) < 1e11
+        if self.flatness < 1e11 or self.flatness * max(self.steepest, 1e-9) < 1e11:
+            return True
+        if not (self.negligible and self.flatness < 1e20):
+            return False
+        # A firm penalty on some coefficients adds nothing to the rounding among the others.
+        return bool(np.einsum("i,ij,ij", self.matrix.diagonal(), self.inverse_root, self.inverse_root) < 1e11)
 
     @cached_property
     def eigen(self) -> tuple[Array, Array]:
@@ -118,7 +128,7 @@ class MatrixCurvature:
             return -self.inverse_root.dot(slope.dot(self.inverse_root))  # type: ignore[no-any-return]
         curvatures, directions = self.eigen
         # A negative curvature shows how far rounding has moved the others too.
-        along, floor = slope @ directions, max(_FLAT / 100 * curvatures[-1], -2 * curvatures[0], 1e-20)
+        along, floor = slope @ directions, max(self._flat / 100, -2 * curvatures[0])
         along[(curvatures < 100 * floor) & (abs(along) < self.negligible)] = 0.0
         return -directions @ (along / np.maximum(curvatures, floor))  # type: ignore[no-any-return]
 

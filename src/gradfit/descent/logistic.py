@@ -200,11 +200,11 @@ class Descent:
         return landed
 
     def _is_lost_in_rounding(self, theta: Array, cost: float, gradient: Array) -> bool:
-        """Under a penalty too weak for the matrix to show, steps can wander for ever, and each is dear."""
+        """Under a penalty too weak for the curvature to show, steps can wander for ever, and each is dear."""
         curvature = self.objective.curvature()
-        if not (self.problem.penalised and self.runs_to_the_end and isinstance(curvature, MatrixCurvature)):
+        if not (self.problem.penalised and self.runs_to_the_end):
             return False
-        if curvature.is_resolved:
+        if isinstance(curvature, MatrixCurvature) and curvature.is_resolved:
             self._unresolved = []
             return False
         self._unresolved.append((cost, norm(gradient), self.newton.distance(theta, gradient)))

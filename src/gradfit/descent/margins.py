@@ -52,7 +52,10 @@ class Margins:
         The residuals' mean square is under the loss, and their roundings mostly cancel. If those could undo the proof
         that an optimum exists, the shift has no bound.
         """
-        noise = 2 * EPSILON * math.sqrt(loss / self.problem.sums.n_rows)
+        noise = 2 * EPSILON * math.sqrt((loss + EPSILON) / self.problem.sums.n_rows)
+        if self.problem.penalised and (isinstance(curvature, ProductCurvature) or curvature.is_resolved):
+            # Their mean size is under the loss too, and each is as exact as a score of some 30.
+            noise = min(noise, 60 * EPSILON * (loss + EPSILON))
         if isinstance(curvature, ProductCurvature):
             return noise * self.stretch**2 * curvature.real_flatness
         flatness = curvature.real_flatness if self.problem.penalised else curvature.flatness

@@ -14,7 +14,7 @@ from gradfit.descent.problem import Optimum, Problem, Status
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.penalty import in_play, least_subgradient
 from gradfit.maths.rules import lbfgs_direction
-from gradfit.maths.types import Array, dot, norm
+from gradfit.maths.types import EPSILON, Array, dot, norm
 
 _LBFGS_MEMORY = 10
 _UNFELT = 1e-6
@@ -131,7 +131,10 @@ def backtrack(objective: Objective, theta: Array, cost: float, step: Array, prom
     """The first of ever shorter steps that gives a fair share of the promised fall in cost (Armijo)."""
     share = 1.0
     # A fall smaller than the cost's own rounding cannot be seen, and is taken on trust.
-    slack = 1e-11 * abs(cost) if -promise < 1e-11 * abs(cost) else 0.0
+    rounding = 1e-11 * abs(cost)
+    if isinstance(objective, RowCost) and objective.classes:  # a tiny loss is the logarithm of a number near 1
+        rounding += 4 * EPSILON
+    slack = rounding if -promise < rounding else 0.0
     for attempt in range(30):
         trial: Array = theta + share * step
         most = cost + 1e-4 * share * promise + slack

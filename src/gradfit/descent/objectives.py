@@ -18,6 +18,7 @@ from gradfit.maths.penalty import Penalty, least_subgradient
 from gradfit.maths.types import Array, dot, norm
 
 SHARED_CURVATURE = 0.05  # about that of a class's own coefficient
+_TETHER_PER_LOSS = 10
 _FEW_COEFFICIENTS = 16
 _USUAL_BEND = 0.15  # of a row's logistic loss
 _FIRM = 1e-4  # an l2 this strong brings steps back into the rows' span by itself
@@ -71,6 +72,7 @@ class RowCost:
         self.with_hessian = self.row_by_row = self.in_single = False
         # Whether the cost itself rises along the shared terms, so that a step's rounding cannot build up there.
         self.is_tethered = False
+        self._tether = SHARED_CURVATURE / self.n_free
         self.few_rows: FewRows | None = None  # if given, the curvature is held as these
         # While any are left, the curvature is known only by its products.
         self.products_left = math.inf if problem.is_wide else 0
@@ -112,6 +114,8 @@ class RowCost:
         totals, weight = self.reader.ask(question, by_products), self.reader.weight
         self.theta, self.loss, self.wrong = theta, totals.cost / weight, totals.wrong / weight
         self._cost, self._gradient = self.loss, totals.gradient.ravel() / weight
+        # Where the classes all but split, a firmer tether's rounding would outweigh every true slope.
+        self._tether = min(SHARED_CURVATURE, self.loss * _TETHER_PER_LOSS) / self.n_free
         if self.penalty is not None:
             pull = self._penalty_times(theta) if self.is_tethered else self.penalty.l2 * theta
             self._cost += dot(theta, pull) / 2 + self.penalty.kinks(theta)
@@ -136,7 +140,7 @@ class RowCost:
                 with_ridge(hessian, 1e-3 * slope * (slope > 1e-6 * max(norm(theta), 10)))
         if self._shared is not None:
             same_term = np.einsum("aibi->abi", hessian.reshape(blocks.shape))
-            same_term[..., self._shared] += SHARED_CURVATURE / self.n_free
+            same_term[..., self._shared] += self._tether
         return MatrixCurvature(hessian, NEGLIGIBLE_SLOPE * (self.penalty is not None))
 
     def _product_curvature(self, question: Question) -> ProductCurvature:
@@ -175,6 +179,8 @@ class RowCost:
         # Centred columns are at right angles to the intercept, whose own curvature is 1.
         moving = np.tile(self.coordinates.factor > 0, self.n_free)
         moving[:: self.coordinates.size] &= not self.coordinates.has_intercept
+        if self.classes and self.problem.settled is not None:
+            moving.reshape(self.n_free, -1)[:, self.problem.settled] = False
         l2, level = self.penalty.l2, _USUAL_BEND if self.classes else 1.0
         least = float(l2[moving].min(initial=level))
         if self.problem.sums.n_rows < self.coordinates.size:
@@ -190,7 +196,7 @@ class RowCost:
         product: Array = self.penalty.l2 * vector
         if self._shared is not None:  # curvature along those flat directions keeps steps out of them
             totals = vector.reshape(self.n_free, -1)[:, self._shared].sum(axis=0)
-            product.reshape(self.n_free, -1)[:, self._shared] += SHARED_CURVATURE / self.n_free * totals
+            product.reshape(self.n_free, -1)[:, self._shared] += self._tether * totals
         return product
 
 

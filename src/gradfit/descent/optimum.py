@@ -6,13 +6,13 @@ from gradfit.descent import least_squares, logistic
 from gradfit.descent.budget import is_worth_spanning, product_budget
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.dependence import dependent_terms, unseen_by
-from gradfit.descent.dual import solves_by_rows
+from gradfit.descent.dual import is_held, solves_by_rows
 from gradfit.descent.newton import Newton, arrive
 from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
 from gradfit.descent.problem import Optimum, Problem, too_many_for_sums
 from gradfit.descent.rounding import arrive_past_rounding
 from gradfit.descent.screening import is_worth_screening, solve_screened
-from gradfit.descent.span import solve_spanned
+from gradfit.descent.span import solve_in_span_alone, solve_spanned
 from gradfit.descent.unfactored import solve_unfactored
 from gradfit.descent.whitening import SUM_ROUNDING
 from gradfit.maths.penalty import Penalty
@@ -24,10 +24,20 @@ def find_optimum(problem: Problem) -> Optimum:
         return solve_screened(problem, find_optimum)
     if unfactored := solve_unfactored(problem):
         return unfactored
-    if (penalty := problem.firm_penalty()) is not None and is_worth_spanning(problem, penalty):
+    penalty = problem.firm_penalty()
+    if penalty is None or not is_worth_spanning(problem, penalty):
+        return logistic.solve(problem) if problem.classes else _squares(problem, penalty)
+    if problem.classes or is_held(penalty.l2):
         return solve_spanned(problem, penalty, find_optimum)
-    if problem.classes:
-        return logistic.solve(problem)
+    with np.errstate(all="ignore"):  # rounding can outweigh so weak a ridge, and then the steps run away
+        optimum = _squares(problem, penalty)
+    if optimum.status == "converged":
+        return optimum
+    spanned = solve_in_span_alone(problem, penalty, find_optimum)
+    return optimum if optimum.error < spanned.error else spanned
+
+
+def _squares(problem: Problem, penalty: Penalty | None) -> Optimum:
     if penalty is None and (problem.has_few_rows or not problem.is_wide or problem.rows is None):
         return least_squares.solve(problem)
     budget = 0 if problem.rows is None else product_budget(problem, penalty)

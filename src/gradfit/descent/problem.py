@@ -39,6 +39,7 @@ class Problem:
     is_yardstick: bool = False
     # Where to start, in the scaled coordinates, if a like problem has just been solved.
     warm: Array | None = None
+    settled: Array | None = None  # terms whose weak penalty that problem has shown to leave nothing open
     is_correlated: bool = False  # known from that problem: conjugate gradients would then be slow
     classes: tuple[Any, ...] = field(init=False)
     penalises_scaled: bool = field(init=False)
