@@ -66,7 +66,7 @@ def test_the_first_step_lands_on_the_optimum(n_columns, degree):
 
 def test_a_poor_first_step_is_put_right(monkeypatch):
     monkeypatch.setattr("gradfit.descent.span._TOL", 0.3)
-    monkeypatch.setattr("gradfit.descent.span.EPSILON", 1e-3)
+    monkeypatch.setattr("gradfit.descent.span._RIDGE", 8e-3)
     X, y = related(30, 650, 3)
     fit = gradfit.fit(X, y, l2=0.5, scale=False, loss="logistic")
     peer = LogisticRegression(alpha=15, solver="newton-cg", tol=1e-12).fit(X, y)

@@ -52,7 +52,7 @@ def solve_in_span_alone(problem: Problem, penalty: Penalty, solve: Solver) -> Op
     """For squared loss whose slopes are mostly rounding. A firmer ridge shows what rounding does to the products."""
     with quiet_blas:
         theta, error = _optimum_in_span(problem, slabs := _Slabs(problem, penalty), solve)
-        moved = norm(_optimum_in_span(problem, slabs, solve, 3 * _RIDGE)[0] - theta) / max(norm(theta), 1.0)
+        moved = norm(_optimum_in_span(problem, slabs, solve, 3)[0] - theta) / max(norm(theta), 1.0)
         return _in_one_step(problem, penalty, theta, error + moved, problem.tol(least_squares.TOL))
 
 
@@ -64,11 +64,12 @@ def _in_one_step(problem: Problem, penalty: Penalty, theta: Array, error: float,
     return Optimum(steps, *end, error, tol, theta, coefficients, objective.loss, wrong=objective.wrong)
 
 
-def _optimum_in_span(problem: Problem, slabs: _Slabs, solve: Solver, ridge: float = _RIDGE) -> tuple[Array, float]:
+def _optimum_in_span(problem: Problem, slabs: _Slabs, solve: Solver, n_ridges: int = 1) -> tuple[Array, float]:
     """With its error. Any columns that give the rows the same products with each other have the same optimal scores."""
     assert problem.rows is not None
     block, scaled, has_intercept = slabs.block, problem.scaled, problem.scaled.has_intercept
-    columns, inverse, bound = inverse_root(with_ridge(slabs.products.copy(), ridge * slabs.products.trace()))
+    ridge = n_ridges * _RIDGE * slabs.products.trace()
+    columns, inverse, bound = inverse_root(with_ridge(slabs.products.copy(), ridge))
     if bound == np.inf:
         return problem.start(scaled), math.inf
     columns = np.concatenate([columns, slabs.apart_terms().T], axis=1)
