@@ -21,6 +21,7 @@ NAMES = "year,a,b,c,d,y\n"
         ("year,size,,c,d,y\n,a,b,,,\n", "year,a,b,c,d"),
         ("year,城镇,,农村,,y\n,男,女,男,女,\n", "year,城镇 男,城镇 女,农村 男,农村 女"),
         ("time,in,in,out,out,sales\nyear,a,b,a,b,y\n", "year,in a,in b,out a,out b"),
+        (",in,in,out,out,sales\n,a,b,a,b,y\nyear,,,,,\n", "year,in a,in b,out a,out b"),
         ("time,in,,out,,sales\nyear,a,b,c,d,y\n", "year,a,b,c,d"),
     ],
 )

@@ -199,6 +199,9 @@ class _Search:
         for upper, lower in pairwise(self.rows[: self.first_data]):
             are_names = header in (upper, lower) and self._is_names(lower) and not self.is_units(lower)
             if are_names and upper.last_line + 1 == lower.line and (names := joined_tiers(upper.cells, lower.cells)):
+                below = next(record for record in self.rows if record.line > lower.line)
+                if not names[0] and below.extent == 1 and not is_value(below.cells[0]):  # pandas' name for its index
+                    names[0], lower = below.cells[0], below
                 return Record(upper.line, lower.last_line, names)
         return header
 

@@ -183,9 +183,9 @@ def store(typing: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
     return types.void(array, row, column, LANES), emit
 
 
-def _fold(builder: Any, vector: Any, count: int) -> Any:
-    """Add neighbours until `count` numbers are left."""
-    while (length := vector.type.count) > count:
+def _fold_to_four(builder: Any, vector: Any) -> Any:
+    """By adding neighbours."""
+    while (length := vector.type.count) > 4:
         evens, odds = (pick(builder, vector, vector, range(first, length, 2)) for first in (0, 1))
         vector = builder.fadd(evens, odds)
     return vector
@@ -210,7 +210,7 @@ def _totals_adder(kind: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
             a, b, c, d = (builder.bitcast(part, kind) for part in cgutils.unpack_tuple(builder, values[3]))
             halves = [pick(builder, *pair, range(2 * kind.count)) for pair in ((a, b), (c, d))]
-            totals = _fold(builder, pick(builder, halves[0], halves[1], range(4 * kind.count)), 4)
+            totals = _fold_to_four(builder, pick(builder, halves[0], halves[1], range(4 * kind.count)))
             totals = builder.fpext(totals, ir.VectorType(DOUBLE, 4))
             place = _place(context, builder, signature, values, totals.type)
             builder.store(builder.fadd(builder.load(place, align=8), totals), place, align=8)
