@@ -155,8 +155,12 @@ def test_bare_rows_may_hold_categories():
 @pytest.mark.parametrize("unit", ["ns", "D"])
 def test_dates_as_classes_stay_dates(unit, tmp_path):
     days = np.array(["2024-01-01", "2025-01-01"] * 15, f"datetime64[{unit}]")
-    fit, peer = gradfit.fit(X.to_numpy(), days, loss="logistic"), LogisticRegression(C=np.inf, tol=1e-9).fit(X, days)
+    fit, peer = gradfit.fit(X.to_numpy(), days, loss="logistic"), LogisticRegression(alpha=0, tol=1e-9).fit(X, days)
     np.testing.assert_array_equal(fit.predict(X), peer.predict(X))
     assert fit.score(X, days) == peer.score(X, days)
     with pytest.raises(ValueError, match="labels must be text"):
         fit.save(tmp_path / "model.json")
+
+
+def test_a_nameless_polars_series_of_text():
+    assert gradfit.fit(pl.Series(list("uvw") * 10), Y).terms == ["intercept", "x1=v", "x1=w"]

@@ -44,6 +44,7 @@ def test_a_title_names_no_column(write, title):
         (NAMES + "yr,{},m,m,m,kg\n", "lbs", "[lb]", "kg"),
         (NAMES + "yr,{},m,m,m,kg\n", "mW", "mW", "MW"),
         ("销售表（单位：{}）\n" + NAMES, "元", "CNY", "万元"),
+        ("Unit: {} (rounded)\n" + NAMES, "USD million", "USD millions", "USD thousand"),
     ],
 )
 def test_stated_units_must_agree(write, tmp_path, form, unit, same, other):
@@ -67,3 +68,8 @@ def test_rows_that_are_commented_out_are_counted(write):
     fit = gradfit.fit(write(NAMES + ROWS.replace("2003,", "# 2003,").replace("2007,", "# a remark\n// 2007,")))
     assert fit.n_rows == 18
     assert "Skipped 2 full rows" in str(fit)
+
+
+@pytest.mark.parametrize("title", ["单位：第{}分公司", "单位：万元  日期：{}月", "Unit: North {}"])
+def test_other_words_in_a_title_may_differ(write, title):
+    assert gradfit.fit([write(f"{title.format(n)}\n{NAMES}{ROWS}") for n in (1, 2)]).n_rows == 40

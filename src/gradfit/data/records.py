@@ -29,7 +29,7 @@ def series_as_frame(data: Any) -> Any:
     if data.name and isinstance(data.name, str):
         return data.to_frame()
     is_numeric = data.dtype.kind in "fiubmM" if hasattr(data.dtype, "kind") else data.dtype.is_numeric()
-    return data if is_numeric else data.to_frame(name=made_up_name(0))
+    return data if is_numeric else (data.rename(made_up_name(0)) if data.name == "" else data).to_frame()
 
 
 def as_new_columns(data: Any, schema: Schema) -> Any:

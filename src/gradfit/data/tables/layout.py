@@ -22,14 +22,17 @@ FOOTNOTE = rf"(?i)^\s*(({_NOTE})\s*[:：]|\(?[0-9]+ rows?(\)| in set| affected))
 
 _opens_comment, _opens_footnote = re.compile(COMMENT).match, re.compile(FOOTNOTE).match
 _is_dashes = re.compile(r"(:?[-=]{2,}[-=+:]*|:-:?|-:)?").fullmatch
-_states_unit = re.compile(r"(?i)(?:^|[\s(（])(?:units?|[单單]位)\s*[:：]\s*([^()（）]*[^\s()（）])").search
 # Loose on purpose: it tells data from names, and reads nothing.
 _VALUE = re.compile(r"\W*\d[\d\W年月日]*((e|t)[\d\W]*\dz?|[ap]m)?|true|false|[+-]?inf(inity)?", re.IGNORECASE)
-UNIT = re.compile(
-    r"[(\[（].*[)\]）]|\W+|°\w|(?:[kcmµμndMG]?(?:m|g|l|L|s|W|Wh|V|A|N|Pa|J|Hz|mol)[23²³]?|h|hrs?|min|sec|t|K"
+_MEASURE = (
+    r"(?:[kcmµμndMG]?(?:m|g|l|L|s|W|Wh|V|A|N|Pa|J|Hz|mol)[23²³]?|h|hrs?|min|sec|t|K"
     r"|in|(?:sq\.? ?)?ft|yds?|mi|lbs?|oz|mph|rpm|ppm|bar|psi|pcs|pct|deg|USD|EUR|GBP|CNY|JPY|yrs?|years?|days?|hours"
     r"|yards|percent|units?|count|万?元|米|[年天个岁吨])(?:/\w+)?"
 )
+UNIT = re.compile(rf"[(\[（].*[)\]）]|\W+|°\w|{_MEASURE}")
+# In a title, where a unit may also be a department, in either language.
+_STATED = rf"(?:[百千万亿]*(?:{_MEASURE}|美元|人)|[百千万亿]+|(?:thousand|[mb]illion)s?)"
+_states_unit = re.compile(rf"(?:(?i:\bunits?)|[单單]位)\s*[:：]\s*({_STATED}(?: {_STATED})?)(?!\w)").search
 
 
 class Record(NamedTuple):
@@ -115,7 +118,7 @@ def find_layout(records: Sequence[Record], label: str, reading: ReadOptions, exp
 
 
 def _stated_units(titles: list[Record], row: list[str], fields: list[int]) -> dict[int, str]:
-    shared = next((found[1] for title in titles for cell in title.cells if (found := _states_unit(cell))), "")
+    shared = next((found[1] for title in titles for cell in title.cells if (found := _states_unit(cell[:1000]))), "")
     own = {field: unit for field, cell in enumerate(row) if re.search(r"[^\W\d]|%", unit := cell.strip("()[]（） "))}
     return {position: unit for position, field in enumerate(fields) if (unit := own.get(field, shared))}
 
