@@ -12,7 +12,7 @@ from gradfit.data.arrays import ArraySource
 from gradfit.data.block import Block
 from gradfit.descent import least_squares, logistic, plain
 from gradfit.descent.curvature import with_ridge
-from gradfit.descent.loop import Reason
+from gradfit.descent.loop import Reason, Step
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum, Problem, Status
 from gradfit.descent.settings import Options
@@ -36,12 +36,12 @@ _HOPELESS = 1e7  # times that
 
 def solve_spanned(problem: Problem, penalty: Penalty, solve: Solver) -> Optimum:
     """The first step goes to the optimum among those mixes. The descent goes on from there, and judges it."""
-    origin, warmed = problem.start(problem.scaled), copy(problem)
+    warmed = copy(problem)
     with quiet_blas:
         theta, error = _optimum_in_span(problem, slabs := _Slabs(problem, penalty), solve)
         if problem.classes and _HOPELESS * _TOL < error < math.inf:  # all the columns would fail too, but slowly
             return _in_one_step(problem, penalty, theta, error, problem.tol(logistic.TOL))
-        start = 0, origin, *RowCost(problem, problem.scaled, penalty)(origin)
+        start = _start(RowCost(problem, problem.scaled, penalty))
     warmed.warm, warmed.settled = theta, slabs.apart if error <= _TOL else None
     optimum = solve(warmed)
     optimum.steps = [start, *((number + 1, theta, cost, slope) for number, theta, cost, slope in optimum.steps)]
@@ -56,9 +56,14 @@ def solve_in_span_alone(problem: Problem, penalty: Penalty, solve: Solver) -> Op
         return _in_one_step(problem, penalty, theta, error + moved, problem.tol(least_squares.TOL))
 
 
+def _start(objective: RowCost) -> Step:
+    origin = objective.problem.start(objective.coordinates)
+    return 0, origin, *objective(origin)
+
+
 def _in_one_step(problem: Problem, penalty: Penalty, theta: Array, error: float, tol: float) -> Optimum:
-    objective, origin = RowCost(problem, problem.scaled, penalty), problem.start(problem.scaled)
-    steps = [(0, origin, *objective(origin)), (1, theta, *objective(theta))]
+    objective = RowCost(problem, problem.scaled, penalty)
+    steps = [_start(objective), (1, theta, *objective(theta))]
     coefficients = Doubled.of(problem.scaled.to_basis(theta.reshape(problem.n_free, -1)))
     end: tuple[Reason, Status] = ("arrived", "converged") if error <= tol else ("stalled", "stopped")
     return Optimum(steps, *end, error, tol, theta, coefficients, objective.loss, wrong=objective.wrong)

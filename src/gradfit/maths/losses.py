@@ -18,6 +18,11 @@ def odds(score: Real, top: Real) -> Real:
     return np.exp(score - top)
 
 
+def odds_of_two(score: Real, top: Real, lesser_odds: Real) -> Real:
+    """Of two classes one has the odds 1, so the other's `exp` serves for both."""
+    return np.maximum(lesser_odds, score == top)
+
+
 def log_loss(label_score: Real, top: Real, total_odds: Real) -> Real:
     """Minus the logarithm of the true class's share."""
     return np.log(total_odds) + (top - label_score)

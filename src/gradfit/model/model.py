@@ -12,7 +12,7 @@ from gradfit.data.schema import Schema
 from gradfit.descent import passes, plain
 from gradfit.errors import OptionError
 from gradfit.maths.basis import Basis
-from gradfit.maths.losses import odds
+from gradfit.maths.losses import odds, odds_of_two
 from gradfit.maths.terms import polynomial_terms
 from gradfit.maths.transfer import convert
 from gradfit.maths.types import Array
@@ -118,8 +118,7 @@ class Model:
         shares = np.empty((len(self.schema.target.labels), scores.shape[1]))
         for rows, piece in self._pieces(scores):
             top = piece.max(axis=0)
-            # Of two classes one has the odds 1, which saves half of an `exp` that is slow without AVX-512.
-            piece = odds(piece, top) if len(piece) > 2 else np.maximum(odds(piece.min(axis=0), top), piece == top)
+            piece = odds(piece, top) if len(piece) > 2 else odds_of_two(piece, top, odds(piece.min(axis=0), top))
             np.divide(piece, piece.sum(axis=0), out=shares[:, rows])
         return shares.T
 

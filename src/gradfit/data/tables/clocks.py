@@ -39,13 +39,17 @@ def clock_of(text: pl.Series) -> tuple[str, Array] | None:
     return None if (minutes & ~hours).any() else (CLOCKS[1], hours)
 
 
+def hours_of_day(hours: pl.Expr, half: pl.Expr) -> pl.Expr:
+    """`half` is "a" for am, "p" for pm, and null on a 24-hour clock."""
+    return pl.when(half.is_null()).then(hours).otherwise(hours % 12 + 12 * (half == "p"))
+
+
 def parse_clock(text: pl.Series, clock: str) -> Array:
     """NaN where a cell is in another notation, unless it is a share of a day, as a sheet gives it."""
     parts = text.to_frame().select(_cell().str.extract_groups(f"^{_PATTERNS[clock]}$").struct.unnest())
     numbers = {name: pl.col(name).str.replace(",", ".").cast(float) for name in _IN_SECONDS if name in parts}
     if "half" in parts:
-        hours, half = numbers["hours"], pl.col("half")
-        numbers["hours"] = pl.when(half.is_null()).then(hours).otherwise(hours % 12 + 12 * (half == "p"))
+        numbers["hours"] = hours_of_day(numbers["hours"], pl.col("half"))
     seconds = pl.sum_horizontal(number * _IN_SECONDS[name] for name, number in numbers.items())
     days = parts.select(pl.when(pl.col("minutes").is_not_null()).then(seconds)).to_series().to_numpy() / 86_400
     shares = text.cast(float, strict=False).to_numpy()

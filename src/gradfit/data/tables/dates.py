@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from gradfit.data.schema import PACKED_DATES
+from gradfit.data.tables.clocks import hours_of_day
 from gradfit.data.tables.numbers import LOOKALIKES
 from gradfit.maths.types import Array
 
@@ -20,7 +21,7 @@ _DATE = (
     rf"^(?:(?:{'|'.join(_WEEKDAYS)})[a-z]*,? )?(?<a>{_PART})(?:st|nd|rd|th)?(?:[-/年]|\.? |\.)"
     rf"(?<b>{_PART})(?:st|nd|rd|th|月)?(?:(?:[-/月]|[.,]? |\.)(?<c>[0-9]{{1,4}})日?)?"
     r"(?:(?:t|,? )(?<hour>[0-9]{1,2}):(?<minute>[0-5]?[0-9])(?::(?<second>[0-6]?[0-9](?:\.[0-9]+)?))?"
-    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt|(?<sign>[+-])(?<zone>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+    r" ?(?:(?<half>[ap])m)? ?(?:z|utc|gmt|(?<sign>[+-])(?<zone>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
 _MAY_BE_RESPELLED = (
     rf"^[=\"']*(?:(?:[0-9q]|{'|'.join((*_WEEKDAYS, *_MONTH_NUMBERS))}).{{0,25}})?(?:19|20)[0-9]{{2}}.{{0,55}}$"
@@ -182,7 +183,7 @@ def _time_of_day(parts: pl.DataFrame) -> Array:
     hour, minute, second, zone, zone_minute = (
         pl.col(name).cast(pl.Float64).fill_null(0) for name in ("hour", "minute", "second", "zone", "zone_minute")
     )
-    hours = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "pm"))
+    hours = hours_of_day(hour, pl.col("half"))
     offset = (zone * 60 + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     seconds = pl.when(hour <= 24).then((hours * 60 + minute - offset) * 60 + second)
     return parts.select(seconds / 86_400).to_series().to_numpy()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gradfit.data.schema import made_up_name
 from gradfit.data.tables.markers import Markers
-from gradfit.data.tables.names import fold, joined_tiers, tidy
+from gradfit.data.tables.names import fold, tidy
 from gradfit.data.tables.options import ReadOptions
 from gradfit.errors import DataError
 
@@ -201,7 +201,7 @@ class _Search:
         """Names in two rows, with merged cells, as one row."""
         for upper, lower in pairwise(self.rows[: self.first_data]):
             are_names = header in (upper, lower) and self._is_names(lower) and not self.is_units(lower)
-            if are_names and upper.last_line + 1 == lower.line and (names := joined_tiers(upper.cells, lower.cells)):
+            if are_names and upper.last_line + 1 == lower.line and (names := _joined_tiers(upper.cells, lower.cells)):
                 below = next(record for record in self.rows if record.line > lower.line)
                 if not names[0] and below.extent == 1 and not is_value(below.cells[0]):  # pandas' name for its index
                     names[0], lower = below.cells[0], below
@@ -283,3 +283,17 @@ def _too_few_names(header: Record, n_fields: int, label: str) -> DataError:
         f"{header.last_line} if that line is a title; or --separator if the rows were split in the wrong "
         "places, such as at decimal commas."
     )
+
+
+def _joined_tiers(upper: list[str], lower: list[str]) -> list[str] | None:
+    """The names, if the upper row heads groups of columns and the lower one alone does not tell them all apart."""
+    cells = list(zip_longest(upper, lower, fillvalue=""))
+    has_group = any(
+        group and first and second and beside in ("", group) for (group, first), (beside, second) in pairwise(cells)
+    )
+    is_title = sum(map(bool, upper)) < 2 or any(":" in fold(cell) for cell in upper)
+    counts, group, names = Counter(lower), "", []
+    for above, below in cells:
+        group = above or group
+        names.append(f"{group} {below}" if below and counts[below] > 1 else below or above)
+    return names if has_group and not is_title and names != [below for _, below in cells] else None

@@ -1,10 +1,8 @@
 """Finding columns by name, forgiving letter case and spaces."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise, zip_longest
 from numbers import Integral
 
 from gradfit.data.schema import made_up_name
@@ -27,20 +25,6 @@ def level_of(spelling: str, letter_case: str | None) -> str:
     if letter_case == "exact":
         return spelling
     return tidy(spelling) if letter_case == "keep" else fold(spelling)
-
-
-def joined_tiers(upper: list[str], lower: list[str]) -> list[str] | None:
-    """The names, if the upper row heads groups of columns and the lower one alone does not tell them all apart."""
-    cells = list(zip_longest(upper, lower, fillvalue=""))
-    has_group = any(
-        group and first and second and beside in ("", group) for (group, first), (beside, second) in pairwise(cells)
-    )
-    is_title = sum(map(bool, upper)) < 2 or any(":" in fold(cell) for cell in upper)
-    counts, group, names = Counter(lower), "", []
-    for above, below in cells:
-        group = above or group
-        names.append(f"{group} {below}" if below and counts[below] > 1 else below or above)
-    return names if has_group and not is_title and names != [below for _, below in cells] else None
 
 
 class Finder:

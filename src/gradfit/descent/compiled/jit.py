@@ -49,6 +49,7 @@ _FORMULAS: list[Callable[..., Any]] = [
     terms.recur,
     losses.squared_loss,
     losses.odds,
+    losses.odds_of_two,
     losses.log_loss,
     losses.class_slope,
     losses.class_coupling,

@@ -18,7 +18,7 @@ from gradfit.descent.compiled.products import (
     has_entries,
 )
 from gradfit.descent.compiled.table import Table
-from gradfit.maths.losses import class_coupling, class_slope, log_loss, odds, slope_change, squared_loss
+from gradfit.maths.losses import class_coupling, class_slope, log_loss, odds, odds_of_two, slope_change, squared_loss
 from gradfit.maths.types import Array
 
 
@@ -103,11 +103,10 @@ def softmax(shares: Array, slopes: Array, row: int, label: Any, weight: Any) -> 
         guess = np.maximum(guess, (load(shares, k, row) > top) * k)
         top = np.maximum(top, load(shares, k, row))
     all_odds = wrong_odds = label_score = splat(0.0)
-    # Of two classes one has the odds 1, which saves an `exp`.
     lesser = odds(np.minimum(load(shares, 0, row), load(shares, 1, row)), top) if len(shares) == 2 else top
     for k in range(len(shares)):
         score = load(shares, k, row)
-        class_odds = np.maximum(lesser, score == top) if len(shares) == 2 else odds(score, top)
+        class_odds = odds_of_two(score, top, lesser) if len(shares) == 2 else odds(score, top)
         label_score = label_score + (label == k) * score
         all_odds, wrong_odds = all_odds + class_odds, wrong_odds + (1.0 - (label == k)) * class_odds
         store(shares, k, row, class_odds)
