@@ -1,4 +1,4 @@
-"""A problem with only some of its terms."""
+"""A problem with the same cost on other columns: only some of its own, or one for each of its terms."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,6 +9,7 @@ from gradfit.data.arrays import ArraySource
 from gradfit.data.block import Block, join
 from gradfit.descent.problem import Problem
 from gradfit.maths.basis import Basis
+from gradfit.maths.sums import PutOffSums, Sums
 from gradfit.maths.types import Array
 
 
@@ -23,6 +24,16 @@ def narrowed(problem: Problem, chosen: Array) -> Problem:
     block = problem.rows.reduce(lambda rows: _columns(rows, basis, terms), lambda *both: join(both))
     survey = replace(problem.survey, sums=problem.sums.among(terms), sample=block, n_blocks=1)
     return Problem(survey, terms.searchsorted(kept) + (kept > 0), options, ArraySource(block, problem.rows.schema))
+
+
+def flattened(problem: Problem) -> Problem | None:
+    """The same cost in the same coordinates, if the terms are powers that are kept as a sparse table."""
+    sums = problem.sums
+    if not (isinstance(sums, PutOffSums) and sums.basis.is_curved and problem.rows is not None):
+        return None
+    flat = Sums(sums.basis.flattened(), sums.n_rows, sums.low[-1:], sums.high[-1:], sums.linear, sums.squares, None)
+    survey = replace(problem.survey, sums=flat, rounding=np.empty(0), sample=sums.rows)
+    return replace(problem, survey=survey, rows=ArraySource(sums.rows, problem.rows.schema))
 
 
 def _columns(block: Block, basis: Basis, terms: Array) -> Block:

@@ -44,12 +44,12 @@ def _engine(block: Block, basis: Basis, once: bool = True, n_free: int = 1) -> A
     return passes
 
 
-def _sparse_powers(block: Block, basis: Basis) -> SparsePowers | None:
+def sparse_powers(block: Block, basis: Basis) -> SparsePowers | None:
     return None if block.n_rows * basis.size < _SPARSE_CELLS else SparsePowers.of(block, basis)
 
 
 def sums(block: Block, basis: Basis, with_gram: bool = True) -> Sums:
-    if with_gram and (powers := _sparse_powers(block, basis)) and powers.pays(1):
+    if with_gram and (powers := sparse_powers(block, basis)) and powers.pays(1):
         with quiet_blas:
             return powers.sums(sums)
     result: Sums = _engine(block, basis).sums(block, basis, with_gram and not is_wide(basis))
@@ -58,7 +58,7 @@ def sums(block: Block, basis: Basis, with_gram: bool = True) -> Sums:
 
 def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool]:
     """One row for each row of coefficients, and whether all are finite."""
-    if (powers := _sparse_powers(block, basis)) and powers.pays(0):
+    if (powers := sparse_powers(block, basis)) and powers.pays(0):
         return powers.scores(coefficients, scores)
     if _suits_scipy(block, basis, len(coefficients)):
         return plain.scores(block, basis, coefficients)
@@ -102,7 +102,7 @@ def totals(question: Question, block: Block, layouts: dict[Any, Any] | None = No
     if basis.is_curved and not question.row_by_row:
         kept = {} if layouts is None else layouts
         comes_back = layouts is not None and bool(question.classes)  # squared loss seldom does
-        powers = kept[SparsePowers] = kept.get(SparsePowers) or _sparse_powers(block, basis)
+        powers = kept[SparsePowers] = kept.get(SparsePowers) or sparse_powers(block, basis)
         if powers and powers.pays(question.with_hessian * n_free * (n_free + 1) // 2, comes_back):
             return powers.totals(question, totals, comes_back)
     engine = plain if question.row_by_row else _engine(block, basis, not question.classes, n_free)

@@ -13,7 +13,6 @@ from gradfit.descent.loop import Reason, Step, Stopping
 from gradfit.descent.settings import Options
 from gradfit.descent.survey import Survey
 from gradfit.errors import DataError, OptionError
-from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates, standardized
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.penalty import Penalty
@@ -207,10 +206,10 @@ class Problem:
             linear, squares = self.sums.linear[kept], self.sums.squares[kept]
             stretch = np.sqrt(np.maximum(squares - linear**2 / self.sums.weight, 0.0) / self.sums.weight)
             constant = stretch * self.scaled.factor < 1e-7
-            stretch *= _per_unit(basis)[kept] / _per_unit(self.sums.basis)[kept]
-            stretch[constant] = _per_unit(basis)[kept[constant]]  # left as it is, as by StandardScaler
+            stretch *= basis.per_unit()[kept] / self.sums.basis.per_unit()[kept]
+            stretch[constant] = basis.per_unit()[kept[constant]]  # left as it is, as by StandardScaler
         else:
-            stretch = _per_unit(basis)[kept]
+            stretch = basis.per_unit()[kept]
         stretch *= coordinates.factor
         stretch[0] *= not coordinates.has_intercept
         if stretch.max() > 1e150:
@@ -265,13 +264,6 @@ def too_many_for_sums() -> DataError:
         "These columns are too many to fit from sums alone. Give all the rows to fit; or, up to "
         f"{MAX_TERMS:,} terms, give the first chunk to partial_fit as well."
     )
-
-
-def _per_unit(basis: Basis) -> Array:
-    """How many times the raw power each term of a basis of plain powers is."""
-    scales = np.ones(basis.size)
-    scales[: basis.n_polynomial] = basis.terms.values(basis.scale[:-1])
-    return scales
 
 
 @dataclass(eq=False, slots=True)

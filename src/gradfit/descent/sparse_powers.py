@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gradfit.data.block import Block
+from gradfit.data.block import Block, join
 from gradfit.descent.question import Question, Totals
 from gradfit.descent.threads import in_parallel
 from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.sums import Sums
-from gradfit.maths.terms import MAX_TERMS, polynomial_terms, recur
+from gradfit.maths.terms import MAX_TERMS, recur
 from gradfit.maths.transfer import Transfer
 from gradfit.maths.types import Array
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from gradfit.descent.compiled.expansion import Expansion
 
 _LEAST_TERMS, _SAMPLE_ROWS = 100, 256
-_RUN_ENTRIES, _MOST_PARTS = 1 << 24, 8
+_RUN_ENTRIES, _PART_CELLS, _MOST_PARTS = 1 << 24, 1 << 20, 8
 # Rough nanoseconds: to look at a cell, to make an entry, to add one, and to add a dense term or a pair of them.
 _LOOKING, _MAKING, _ENTRY, _TERM, _TERM_PAIR = 4, 20, 3, 0.55, 0.05
 
@@ -37,7 +37,7 @@ class SparsePowers:
         self.block, self.basis, self.is_sparse = block, basis, is_sparse
         self.n_entries, self.n_pairs = float(per_row.mean()), float((per_row * per_row).mean()) / 2
         self._most_entries = self.n_entries + basis.size / 100  # the sample can miss one full row in a hundred
-        self.plain = Basis(polynomial_terms((), 1), basis.center[-1:], basis.scale[-1:], False, (), basis.size - 1)
+        self.plain = basis.flattened()
         self._kept: list[Block] | None = None
 
     @staticmethod
@@ -67,12 +67,22 @@ class SparsePowers:
             plain = reduce(Sums.plus, (summed(run, self.plain) for run in expansion.runs()))
             return Sums(self.plain, plain.n_rows, *expansion.ranges(), plain.linear, plain.squares, plain.gram)
 
-        # Each part has a matrix of its own. The split depends on the size alone, as for the kernels.
-        block, shares = self.block, self.block.n_cells // (8 * self.basis.size**2)
-        step = -(-block.n_rows // min(1 << max(shares.bit_length() - 1, 0), _MOST_PARTS))
-        plain = reduce(Sums.plus, in_parallel(of_part, [block[at : at + step] for at in range(0, block.n_rows, step)]))
+        plain = reduce(Sums.plus, in_parallel(of_part, self._parts(8 * self.basis.size**2)))  # each has a matrix
         assert plain.gram is not None
         return Sums.of(self.basis, plain.n_rows, plain.low, plain.high, self._transfer.both_sides(plain.gram))
+
+    def table(self) -> tuple[Block, Array, Array] | None:
+        """A copy of the sparse table, and the ranges of the columns and target. None if it outgrows its room."""
+
+        def of_part(part: Block) -> tuple[Block, Array, Array]:
+            rows = next((expansion := self._expansion(part)).runs())
+            # In order of length, the processor can foresee where each row ends.
+            lengths = np.diff(rows.sparse.indptr).astype(np.int16)
+            return rows[lengths.argsort(kind="stable")], *expansion.ranges()
+
+        parts, lows, highs = zip(*in_parallel(of_part, self._parts(_PART_CELLS)), strict=True)
+        rows = join(parts)
+        return (rows, np.min(lows, axis=0), np.max(highs, axis=0)) if rows.n_rows == self.block.n_rows else None
 
     def scores(self, coefficients: Array, scored: Callable[..., tuple[Array, bool]]) -> tuple[Array, bool]:
         plain, runs = self._transfer.back(coefficients), self._expansion(self.block).runs()
@@ -99,6 +109,12 @@ class SparsePowers:
         if result.hessian is not None:
             result.hessian = np.ascontiguousarray(pulled(pulled(result.hessian).transpose(2, 3, 0, 1)))
         return result
+
+    def _parts(self, least_cells: int) -> list[Block]:
+        """The split depends on the size alone, as for the kernels."""
+        block, shares = self.block, self.block.n_cells // least_cells
+        step = -(-block.n_rows // min(1 << max(shares.bit_length() - 1, 0), _MOST_PARTS))
+        return [block[at : at + step] for at in range(0, block.n_rows, step)]
 
     @property
     def _may_keep(self) -> bool:

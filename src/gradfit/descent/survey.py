@@ -11,7 +11,7 @@ import numpy as np
 
 from gradfit.data.block import MAX_LEVELS, Block, Coded, join
 from gradfit.descent import passes, plain
-from gradfit.descent.deferral import when_to_multiply
+from gradfit.descent.deferral import put_off_powers, when_to_multiply
 from gradfit.descent.settings import Options
 from gradfit.descent.threads import quiet_blas
 from gradfit.errors import DataError, NotFiniteError
@@ -134,6 +134,8 @@ class Surveyor:
             return _finite(FewRowSums(basis, low, high, root))
         if whole:
             return _finite(plain.sums_of(block, basis, design, low, high, not is_wide(basis)))
+        if self.options and self.powers == "about zero" and (put_off := put_off_powers(block, basis, self.centred)):
+            return _finite(put_off)
         sums = passes.sums(block, basis, with_gram)
         reach = basis.reach(sums.low, sums.high) * basis.scale
         if not (reach.max() ** (2 * self.degree) > 1e200 and np.isfinite(sums.high * 0.5 - sums.low * 0.5).all()):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gradfit.maths.terms import Terms, check_size, recur
+from gradfit.maths.terms import Terms, check_size, polynomial_terms, recur
 from gradfit.maths.types import Array, Real
 
 # A penalty is on plain powers, which must be summed as such: on skewed columns, Chebyshev sums lack their digits.
@@ -48,6 +48,16 @@ class Basis:
         frame = np.empty((2, self.n_columns + 1))
         frame[0], frame[1] = center, scale
         return Basis(self.terms, frame[0], frame[1], False, self.levels, self.n_sparse)
+
+    def flattened(self) -> Basis:
+        """With a sparse column for each term."""
+        return Basis(polynomial_terms((), 1), self.center[-1:], self.scale[-1:], False, (), self.size - 1)
+
+    def per_unit(self) -> Array:
+        """How many times the raw power each term is, if they are plain powers."""
+        scales = np.ones(self.size)
+        scales[: self.n_polynomial] = self.terms.values(self.scale[:-1])
+        return scales
 
     def reach(self, low: Array, high: Array) -> Array:
         """How far from its centre each column and the target gets in these ranges, in the user's units."""

@@ -8,7 +8,7 @@ import numpy as np
 from gradfit.maths.basis import Basis
 from gradfit.maths.doubled import Doubled, two_product
 from gradfit.maths.shares import affine, column_tables, pairs, shares, to_decimal
-from gradfit.maths.types import Array
+from gradfit.maths.types import Array, Real
 
 # Raw coefficients of a polynomial in years cancel to some 30 digits; this leaves as many again.
 _DIGITS = decimal.Context(prec=70)
@@ -140,10 +140,9 @@ def convert_exactly(coefficients: Doubled, basis: Basis, wanted: Basis) -> Array
         return convert(coefficients.rounded(), basis, wanted)
     result: Array = coefficients.rounded()
     is_exact = np.ones(size, bool)
-    is_in_range = abs(np.log10(basis.scale) - np.log10(wanted.scale)).max() * len(basis.terms.counts) < 150
     with decimal.localcontext(_DIGITS), np.errstate(all="ignore"):
         tables = column_tables(basis, wanted, exact=True)
-        if n_pairs > _FEW_PAIRS and is_in_range:
+        if n_pairs > _FEW_PAIRS and _is_in_range(basis, wanted.scale):
             rows, columns, values = shares(*both, tables.astype(np.float64))
             values *= result[rows]
             result[:size], reach = np.bincount(columns, values, size), np.bincount(columns, abs(values), size)
@@ -161,15 +160,20 @@ def convert_exactly(coefficients: Doubled, basis: Basis, wanted: Basis) -> Array
 
 
 def to_user_units(coefficients: Doubled, basis: Basis) -> Array:
-    """`convert_exactly` to raw powers. A line needs care for its intercept alone, which is far quicker."""
-    if basis.is_curved:
+    """`convert_exactly` to raw powers. Lines, and powers about zero, need care for the intercept alone."""
+    if basis.is_curved and (basis.chebyshev or basis.center[:-1].any() or not _is_in_range(basis, 1.0)):
         return convert_exactly(coefficients, basis, basis.powers_of())
-    columns, unit = slice(1, basis.n_polynomial), basis.scale[-1]
+    columns, unit = slice(1, basis.n_columns + 1), basis.scale[-1]
     offsets = -basis.center[:-1] * basis.scale[:-1]
     parts = two_product(coefficients.high[columns], offsets)
     small = parts.low.sum() + coefficients.low[columns].dot(offsets) + coefficients.low[0]
     theta: Array = coefficients.rounded()
     theta[0] = math.fsum([*parts.high.tolist(), coefficients.high[0], basis.center[-1] * unit, small])
     theta /= unit
-    theta[columns] *= basis.scale[:-1]
+    theta[1 : basis.n_polynomial] *= basis.terms.values(basis.scale[:-1])[1:] if basis.is_curved else basis.scale[:-1]
     return theta
+
+
+def _is_in_range(basis: Basis, scales: Real) -> bool:
+    """Whether float64 holds the powers of its scales over these."""
+    return bool(abs(np.log10(basis.scale) - np.log10(scales)).max() * len(basis.terms.counts) < 150)
