@@ -68,7 +68,8 @@ def test_a_pickle_holds_products_and_no_rows(table):
     X, y, design = table
     model = gradfit.GDRegressor(degree=2, l2=0.01, scale=False).fit(X[:3400], y[:3400])
     assert took_no_products(model.result_)
-    assert b"csr_array" not in (pickled := pickle.dumps(model))
+    pickled = pickle.dumps(model)
+    assert b"csr_array" not in pickled
     wanted = Ridge(0.01 * N_ROWS).fit(design, y).coef_
     for each in (model, pickle.loads(pickled)):
         np.testing.assert_allclose(each.partial_fit(X[3400:], y[3400:]).coef_, wanted, atol=1e-7)

@@ -73,3 +73,42 @@ def test_rows_that_are_commented_out_are_counted(write):
 @pytest.mark.parametrize("title", ["单位：第{}分公司", "单位：万元  日期：{}月", "Unit: North {}"])
 def test_other_words_in_a_title_may_differ(write, title):
     assert gradfit.fit([write(f"{title.format(n)}\n{NAMES}{ROWS}") for n in (1, 2)]).n_rows == 40
+
+
+SHOPS = "".join(f"{'AB'[row % 2]},{row}\n" for row in range(10))  # A: 0, 2, ... 8 and B: 1, 3, ... 9
+
+
+@pytest.mark.parametrize(
+    ("facts", "target"),
+    [
+        ("Exported:,2024-01-05\n", None),
+        ("销售表\n日期：,2024-01-05\n制表：,张三\n", None),
+        ("Exported:,2024-01-05\nPages,1\n\n", None),
+        ("Operator,JS\nPages,1\n", "sales"),
+    ],
+)
+def test_facts_above_a_narrow_table_are_not_its_rows(write, facts, target):
+    fit = gradfit.fit(write(f"{facts}shop,sales\n{SHOPS}"), target)
+    assert fit.terms == ["intercept", "shop=B"]
+    np.testing.assert_allclose(fit.theta, [4, 1])
+
+
+def test_a_fact_is_no_upper_row_of_names(write):
+    rows = "".join(f"{row},{row % 3},{2 * (row % 3)}\n" for row in range(9))
+    assert gradfit.fit(write(f"Pages,1\n,x,y\n{rows}"), "y").terms == ["intercept", "x"]
+
+
+@pytest.mark.parametrize("text", [f"A,1\nB,2\nC,oops\n{SHOPS}", f"shop,sales\nA,1\nB,2\n\nshop,cost\n{SHOPS}"])
+def test_rows_above_a_stray_word_are_not_taken_for_facts(write, text):
+    with pytest.raises(DataError, match="which is not a number"):
+        gradfit.fit(write(text))
+
+
+def test_units_under_a_markdown_rule(write):
+    fit = gradfit.fit(write("| x | y |\n|---|---|\n| (m) | (kg) |\n| 1 | 3 |\n| 2 | 5 |\n| 4 | 9 |\n"))
+    assert fit.equation() == "y = 1 + 2 * x"
+
+
+@pytest.mark.parametrize("footer", ["Prepared by: J. Smith", "Last updated: 2024-01-05", "制表人：张三"])
+def test_a_signature_under_the_table(write, footer):
+    np.testing.assert_allclose(gradfit.fit(write(f"{NAMES}{ROWS}\n{footer}\n")).theta, THETA)

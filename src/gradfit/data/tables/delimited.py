@@ -3,20 +3,16 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from gradfit.data.tables.grid import GridChunk, GridTable, empty_rows, holds_only_data, sifted
-from gradfit.data.tables.layout import COMMENT, FOOTNOTE, SAMPLE_RECORDS, Record, commonest, is_value
-from gradfit.data.tables.names import fold
-from gradfit.data.tables.options import SEPARATORS
+from gradfit.data.tables.layout import COMMENT, FOOTNOTE, Record
 from gradfit.data.tables.table import Hint
 from gradfit.errors import DataError
-
-_RECORDS_AT_A_TIME, _ENOUGH_CELLS = 200, 4000
 
 
 def count_byte(data: bytes, character: str) -> int:
@@ -48,69 +44,6 @@ def records(text: str, separator: str, first_line: int = 1, label: str | None = 
                 f"the quotes inside a quoted field, and keep each field under {csv.field_size_limit():,} "
                 "characters."
             ) from None
-
-
-class Opening:
-    """The first lines of a text, split by each separator at most once."""
-
-    def __init__(self, text: str, first_line: int) -> None:
-        self.text, self._first_line = text, first_line
-        self._samples: dict[str, list[Record]] = {}
-
-    def sample(self, separator: str) -> list[Record]:
-        if separator not in self._samples:
-            found = islice(records(self.text, separator, self._first_line), SAMPLE_RECORDS)
-            sample = self._samples[separator] = list(islice(found, _RECORDS_AT_A_TIME))
-            while not self._shows_layout(sample, separator) and (more := list(islice(found, _RECORDS_AT_A_TIME))):
-                sample += more
-        return self._samples[separator]
-
-    def _shows_layout(self, sample: list[Record], separator: str) -> bool:
-        """Few rows do so once they far outnumber any lines above them: if they are wide, or like the text's last."""
-        if len(rows := sample[len(sample) // 4 :]) < _RECORDS_AT_A_TIME // 2:
-            return False
-        extents = [record.extent for record in rows]
-        if 2 * min(extents) <= max(extents):
-            return False
-        last = records(self.text[self.text.rfind("\n", 0, -1) + 1 :], separator)
-        return sum(extents) >= _ENOUGH_CELLS or len({_pattern(record) for record in (rows[0], rows[-1], *last)}) == 1
-
-
-def _pattern(record: Record) -> tuple[bool, ...]:
-    return tuple(map(is_value, record.cells))
-
-
-def find_separator(opening: Opening, expected: Sequence[str]) -> str:
-    """The separator that gives the most rows the same number of fields; of equals, the rarest in prose."""
-    text = opening.text
-    top, second, *_ = (*text.split("\n", 2), "")
-    if is_value(second) and list(map(fold, expected)) == [fold(top)]:
-        return ";" if "," in text and '"' not in text else ","  # one column, so its commas and spaces divide nothing
-    best, best_score = ",", 0
-    for separator in SEPARATORS.values():
-        if separator not in text and (separator != " " or "\t" not in text):
-            continue
-        rows = [record.cells for record in opening.sample(separator) if record.extent and not record.is_comment]
-        body = rows[len(rows) // 2 :]
-        if not body or (width := commonest(map(len, body))) == 1:
-            continue
-        score = sum(len(cells) == width for cells in rows)
-        if separator == " " and not _spaces_divide(rows, width, best if best_score else "\t"):
-            continue
-        if score > best_score:
-            best, best_score = separator, score
-    return best
-
-
-def _spaces_divide(rows: list[list[str]], width: int, rival: str) -> bool:
-    """Spaces also stand inside the cells of a single column, and after another separator."""
-    full = [cells for cells in rows if len(cells) == width]
-    if not any(is_value(cell) for cells in full[-20:] for cell in cells):
-        return False
-    if rival == "\t":
-        return len(rows[0]) > 1 or not any(map(is_value, full[0]))
-    # Names that only spaces divide, above numbers with decimal commas.
-    return rival not in "".join(full[0]) and all(is_value(cell) and cell[-1] != rival for cell in full[-1])
 
 
 def parse(

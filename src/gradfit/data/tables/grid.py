@@ -68,14 +68,15 @@ def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
 
 def _repeated_headers(table: GridTable, frame: pl.DataFrame) -> Array:
     """As joining files leaves them. The first cell may hold a file's byte order mark."""
-    fields = list(map(str, table.layout.fields))
-    if not table.named or frame.width < len(fields) or any(dtype != pl.String for dtype in frame.dtypes):
+    if not table.named or any(dtype != pl.String for dtype in frame.dtypes):
         return np.zeros(frame.height, bool)
-    last = frame.get_column(fields[-1]).str.strip_chars()
-    found: Array = last.eq_missing(table.names[-1]).to_numpy(writable=True)
+    parsed = set(frame.columns)  # unused columns may have been skipped
+    positions = {str(field): at for at, field in enumerate(table.layout.fields) if str(field) in parsed}
+    field, position = [*positions.items()][-1]
+    found: Array = frame.get_column(field).str.strip_chars().eq_missing(table.names[position]).to_numpy(writable=True)
     if found.any():
-        names = ["" if position in table.unnamed else name for position, name in enumerate(table.names)]
-        rows = frame[fields].filter(found).iter_rows()
+        names = ["" if position in table.unnamed else table.names[position] for position in positions.values()]
+        rows = frame[list(positions)].filter(found).iter_rows()
         found[found.copy()] = [[tidy(cell or "").strip('"') for cell in row] == names for row in rows]
     return found
 

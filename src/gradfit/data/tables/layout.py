@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import pairwise, takewhile, zip_longest
 from typing import NamedTuple
 
 from gradfit.data.schema import made_up_name
@@ -15,9 +15,13 @@ from gradfit.errors import DataError
 
 SAMPLE_RECORDS = 1000
 MAX_COLUMNS = 20_000
+_MOST_FACTS = 100
 COMMENT = r"#[\s#]|#$|//(\s|$)|```|~~~|\+-[-+]+\s*$"
 # Alone in a row, as under a published table or a database's answer.
-_NOTE = r"(data )?sources?|notes?|quelle|[备附]?注|说明|(数据|资料)?来源"
+_NOTE = (
+    r"(data )?sources?|notes?|quelle|(prepared|compiled|checked|approved|generated|exported|printed)( by| on| at)?"
+    r"|(last )?updated|[备附]?注|说明|(数据|资料)?来源|(制表|填表|填报|审核|导出|打印)(人|日期|时间)?"
+)
 FOOTNOTE = rf"(?i)^\s*(({_NOTE})\s*[:：]|\(?[0-9]+ rows?(\)| in set| affected))"
 
 _opens_comment, _opens_footnote = re.compile(COMMENT).match, re.compile(FOOTNOTE).match
@@ -83,7 +87,8 @@ def commonest(numbers: Iterable[int]) -> int:
 def find_layout(records: Sequence[Record], label: str, reading: ReadOptions, expected: Sequence[str]) -> Layout:
     """The layout that the first records show. `expected` are names that the header should hold."""
     filled = [record for record in records if record.extent]
-    rows = [record for record in filled if not (record.is_comment or record.is_rule)]
+    rule_lines = {record.line for record in filled if record.is_rule}
+    rows = [record for record in filled if not (record.is_comment or record.line in rule_lines)]
     if not rows:
         raise DataError(f"There are no rows in {label}. Check that it is the right file, and complete.")
     if max(len(record.cells) for record in rows) > MAX_COLUMNS:
@@ -91,7 +96,7 @@ def find_layout(records: Sequence[Record], label: str, reading: ReadOptions, exp
             f"There are over {MAX_COLUMNS:,} fields in a row of {label}, which is the limit. "
             "Check --separator, or keep fewer columns."
         )
-    search = _Search(rows, label, reading, expected)
+    search = _Search(rows, rule_lines, label, reading, expected)
     header = None if reading.header is False else search.header() or search.commented_header(filled)
     if header is not None and not reading.row_names:
         header = search.with_other_tier(header)
@@ -126,8 +131,10 @@ def _stated_units(titles: list[Record], row: list[str], fields: list[int]) -> di
 class _Search:
     """Tells names from data by the columns that, further down, hold numbers or dates."""
 
-    def __init__(self, rows: list[Record], label: str, reading: ReadOptions, expected: Sequence[str]) -> None:
-        self.rows, self.label, self.reading = rows, label, reading
+    def __init__(
+        self, rows: list[Record], rule_lines: set[int], label: str, reading: ReadOptions, expected: Sequence[str]
+    ) -> None:
+        self.rows, self.rule_lines, self.label, self.reading = rows, rule_lines, label, reading
         self.expected = {fold(part) for name in expected for part in (name, *name.split(","))}
         self.markers = Markers(reading.missing)
         self.body = rows[len(rows) // 2 :][:50]
@@ -135,7 +142,23 @@ class _Search:
         self.length = commonest(len(record.cells) for record in self.body)
         columns = zip_longest(*(record.cells for record in self.body), fillvalue="")
         self.valued = {field for field, cells in enumerate(columns) if self._are_mostly_values(cells)}
+        self.rows = rows = rows[self._count_facts() :]
         self.first_data = next((i for i, record in enumerate(rows) if self._is_data(record)), len(rows) - 1)
+
+    def _count_facts(self) -> int:
+        """Lines like 'Date:,2024-01-05' above the header, which could pass for rows of a narrow table."""
+        top = self.rows[: 1 + sum(1 for _ in takewhile(lambda record: _filled(record) <= 2, self.rows[:_MOST_FACTS]))]
+        worded = [r for r in top if self._is_wide(r) and self._split(r)[1] and not _is_fact(r) and not self.is_units(r)]
+        if self.reading.skip is not None or self.reading.header is False or not worded:
+            return 0
+        asked_for = next((record for record in worded if self.expected.intersection(map(fold, record.cells))), None)
+        header = asked_for or worded[0]
+        above = top[: top.index(header)]
+        facts = [at for at, record in enumerate(above, 1) if _is_fact(record) or self._is_data(record)]
+        if not facts or not self._is_names(header):
+            return 0
+        is_apart = above[-1].last_line + 1 < header.line or _filled(header) > 2
+        return facts[-1] if asked_for or is_apart or all(_is_fact(above[at - 1]) for at in facts) else 0
 
     def _are_mostly_values(self, cells: Sequence[str]) -> bool:
         votes = 0
@@ -193,6 +216,8 @@ class _Search:
         if len(candidates) > 1:
             above, last = candidates[-2:]
             alike = len(above.cells) == len(last.cells) and above.last_line + 1 == last.line
+            if above.last_line + 1 in self.rule_lines and self.is_units(last):
+                return above
             if alike and (self.is_units(last) or (len(self.valued) == 1 and above.extent == last.extent)):
                 return above
         return candidates[-1]
@@ -254,6 +279,11 @@ class _Search:
         return counts and (not record.cells[0] or (len(numbers) > 2 and not all(map(str.isdigit, below))))
 
 
+def _is_fact(record: Record) -> bool:
+    """A label with a colon, and its value."""
+    return [cell.endswith((":", "：")) for cell in record.cells if cell] == [True, False]
+
+
 def _filled(record: Record) -> int:
     return len(record.cells) - record.cells.count("")
 
@@ -293,6 +323,7 @@ def _joined_tiers(upper: list[str], lower: list[str]) -> list[str] | None:
     )
     is_title = sum(map(bool, upper)) < 2 or any(":" in fold(cell) for cell in upper)
     counts, group, names = Counter(lower), "", []
+    is_title |= any(map(is_value, upper)) and all(counts[name] == 1 for name in lower if name)  # 'Pages,1'
     for above, below in cells:
         group = above or group
         names.append(f"{group} {below}" if below and counts[below] > 1 else below or above)

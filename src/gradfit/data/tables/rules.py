@@ -125,7 +125,7 @@ def _decimal(name: str, evidence: Evidence, marks: set[str], semicolons: bool, s
     # A model's mark settles nothing in a file whose separator speaks for the other one.
     if saved == ("comma" if semicolons else "point"):
         return saved
-    wary = semicolons or bool(marks) or saved == "comma"
+    wary = semicolons or bool(marks) or saved == "comma" or min(counts["padded"], counts["short"]) > 0
     if doubt := doubts.get(",") or (doubts.get(".") if wary else None):
         raise DoubtError(
             f"Column {name!r} has {doubt[0]!r} in {doubt[1]}, which is ambiguous: the mark could be a "

@@ -152,6 +152,7 @@ def _bare_numbers(chunk: Chunk, texts: dict[int, pl.Series]) -> Iterator[tuple[i
         )
         if n_points == n_grouped > 0:
             counts["grouped by point"], row = n_grouped, int(grouped[line].argmax())
+            counts.update(_signs_of_grouping(numbers[line], grouped[line]))
             evidence.doubts["."] = texts[position][row], chunk.place(row)
         yield position, evidence
 
@@ -214,8 +215,18 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
     count("dressed", text.str.replace(",", ".").cast(pl.Float64, strict=False).is_null().to_numpy())
     differ, has_comma = (by_point < by_comma) | (by_point > by_comma), text.str.contains("[,，]").to_numpy()
     count("grouped by point", differ & ~has_comma)
+    counts.update(_signs_of_grouping(by_point, differ & ~has_comma))
     counts["dressed"] += bool(has_comma.any() and (counts["point"] or not counts["comma"]))
     return doubtful | {",": differ & has_comma, ".": differ & ~has_comma}
+
+
+def _signs_of_grouping(numbers: Array, is_grouped: Array) -> dict[str, int]:
+    """A format that pads a fraction to 20.360 would not write a bare 583 beside it."""
+    fractions, others = numbers[is_grouped], abs(numbers[~is_grouped])
+    return {
+        "padded": int((fractions.round(2) == fractions).sum()),
+        "short": int(((others >= 1) & (others < 1000)).sum()),
+    }
 
 
 def _counting(numbers: Array) -> str:

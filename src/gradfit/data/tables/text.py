@@ -17,10 +17,11 @@ from typing import IO, Any, NamedTuple
 
 import chardet
 
-from gradfit.data.tables.delimited import Opening, count_byte, decoded, find_separator, parse, undecodable
+from gradfit.data.tables.delimited import count_byte, decoded, parse, undecodable
 from gradfit.data.tables.grid import GridTable
-from gradfit.data.tables.layout import find_layout, is_value
+from gradfit.data.tables.layout import find_layout
 from gradfit.data.tables.options import ReadOptions
+from gradfit.data.tables.separators import Opening, Respelling, find_separator, respelled
 from gradfit.data.tables.table import Chunk, Hint, Piece, Table
 from gradfit.errors import DataError, printable
 
@@ -30,8 +31,6 @@ TASK_BYTES = 64 << 20
 LONGEST_LINE = 16 << 20
 LONGEST_QUOTE = 1 << 18
 
-# What a Chinese keyboard types between the fields.
-_WIDE_SEPARATORS = {"，": ",", "；": ";", "、": ",", "\u3000": " "}
 _ENCODINGS = ("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -50,7 +49,7 @@ class TextTable(GridTable):
     def __init__(self, path: Path, label: str, reading: ReadOptions, expected: Sequence[str]) -> None:
         self.label, self._path, self._size = label, path, path.stat().st_size
         self._range: tuple[int, int] | None = None
-        self._wide_separator = ""
+        self._respelling: Respelling | None = None
         with self._opened() as (stream, file):
             start, compressed = stream.read(HEAD_BYTES), stream is not file
         self._encoding = reading.encoding or _detect_encoding(start)
@@ -67,28 +66,12 @@ class TextTable(GridTable):
             text, first_line = text[declared.end() :], first_line + 1
         opening = Opening(text, first_line)
         separator = self._separator or find_separator(opening, expected)
-        if (plain := self._with_ascii_separators(text, separator)) != text:
-            opening = Opening(plain, first_line)
-        self._separator = _WIDE_SEPARATORS.get(self._wide_separator, separator)
+        opening, self._separator, self._respelling = respelled(opening, separator)
         sample = opening.sample(self._separator)
         super().__init__(label, find_layout(sample, label, reading, expected), sample, reading)
         self.semicolons = self._separator == ";"
         if not self._encoding.startswith("utf-8"):
             self.notes = [f"Read {label} as {self._encoding.upper()}; --encoding changes that.", *self.notes]
-
-    def _with_ascii_separators(self, text: str, found: str) -> str:
-        """Wide ones may stand throughout, or only in the header."""
-        top, second, *_ = (*text.split("\n", 2), "")
-        for wide, plain in _WIDE_SEPARATORS.items():
-            if wide not in top:
-                continue
-            if wide in second and (found not in text or found == plain == " "):
-                self._wide_separator = wide
-                return text.replace(wide, plain)
-            names, cells = top.replace(wide, found).split(found), second.split(found)
-            if len(names) == len(cells) and any(map(is_value, cells)) and not any(map(is_value, names)):
-                return found.join(names) + text[len(top) :]
-        return text
 
     def place(self, line: int) -> str:
         start = self._range[0] if self._range else 0
@@ -175,8 +158,8 @@ class TextTable(GridTable):
             data = b"".join(lines)
             if is_first:
                 data, is_first = data.removeprefix(codecs.BOM_UTF8), False
-            if self._wide_separator:
-                data = data.replace(self._wide_separator.encode(), self._separator.encode())
+            if self._respelling:
+                data = self._respelling.apply(data)
             if b"\r" in data:
                 data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             yield data if data.endswith(b"\n") else data.removesuffix(b"\x1a") + b"\n"

@@ -1,0 +1,147 @@
+"""Which sign divides the fields of a text."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from gradfit.data.tables.delimited import records
+from gradfit.data.tables.layout import SAMPLE_RECORDS, Record, commonest, is_value
+from gradfit.data.tables.names import fold
+from gradfit.data.tables.options import SEPARATORS
+
+# What a Chinese keyboard types between the fields.
+_WIDE_SEPARATORS = {"，": ",", "；": ";", "、": ",", "\u3000": " "}
+_RECORDS_AT_A_TIME, _ENOUGH_CELLS = 200, 4000
+
+
+class Respelling(NamedTuple):
+    pattern: str
+    replacement: str
+
+    def apply(self, data: bytes) -> bytes:
+        return re.sub(self.pattern.encode(), self.replacement.encode(), data)
+
+
+# Where runs of spaces divide the columns, a single one is part of a cell.
+_LINED_UP = Respelling(r"(?<!\S)\S++(?: \S++)+", r'"\g<0>"')
+
+
+class Opening:
+    """The first lines of a text, split by each separator at most once."""
+
+    def __init__(self, text: str, first_line: int) -> None:
+        self.text, self.first_line = text, first_line
+        self._samples: dict[str, list[Record]] = {}
+        self._rows: dict[str, list[Record]] = {}
+
+    def changed(self, respelling: Respelling) -> Opening:
+        return Opening(respelling.apply(self.text.encode()).decode(), self.first_line)
+
+    def sample(self, separator: str) -> list[Record]:
+        if separator not in self._samples:
+            found = islice(records(self.text, separator, self.first_line), SAMPLE_RECORDS)
+            sample = self._samples[separator] = list(islice(found, _RECORDS_AT_A_TIME))
+            while not self._shows_layout(sample, separator) and (more := list(islice(found, _RECORDS_AT_A_TIME))):
+                sample += more
+        return self._samples[separator]
+
+    def _shows_layout(self, sample: list[Record], separator: str) -> bool:
+        """Few rows do so once they far outnumber any lines above them: if they are wide, or like the text's last."""
+        if len(rows := sample[len(sample) // 4 :]) < _RECORDS_AT_A_TIME // 2:
+            return False
+        extents = [record.extent for record in rows]
+        if 2 * min(extents) <= max(extents):
+            return False
+        last = records(self.text[self.text.rfind("\n", 0, -1) + 1 :], separator)
+        return sum(extents) >= _ENOUGH_CELLS or len({_pattern(record) for record in (rows[0], rows[-1], *last)}) == 1
+
+    def even_rows(self, separator: str) -> list[Record]:
+        """Those with the usual number of fields, unless that is one."""
+        rows = self.rows(separator)
+        width = commonest(len(record.cells) for record in rows[len(rows) // 2 :]) if rows else 1
+        return [record for record in rows if len(record.cells) == width > 1]
+
+    def table_lines(self, separator: str) -> list[int]:
+        """Where those are, from the first three in a row: a title can have as many fields by chance."""
+        even, lines = {row.line for row in self.even_rows(separator)}, [row.line for row in self.rows(separator)]
+        start = next((at for at in range(len(lines)) if even.issuperset(lines[at : at + 3])), 0)
+        return [line for line in lines[start:] if line in even]
+
+    def rows(self, separator: str) -> list[Record]:
+        if separator not in self._rows:
+            self._rows[separator] = [row for row in self.sample(separator) if row.extent and not row.is_comment]
+        return self._rows[separator]
+
+
+def _pattern(record: Record) -> tuple[bool, ...]:
+    return tuple(map(is_value, record.cells))
+
+
+def find_separator(opening: Opening, expected: Sequence[str]) -> str:
+    """The separator that gives the most rows the same number of fields; of equals, the rarest in prose."""
+    text = opening.text
+    top, second, *_ = (*text.split("\n", 2), "")
+    if is_value(second) and list(map(fold, expected)) == [fold(top)]:
+        return ";" if "," in text and '"' not in text else ","  # one column, so its commas and spaces divide nothing
+    best = ""
+    for separator in SEPARATORS.values():
+        if (separator not in text and (separator != " " or "\t" not in text)) or not opening.even_rows(separator):
+            continue
+        if separator == " " and not _spaces_divide(opening, best or "\t"):
+            continue
+        if not best or _lead((opening, separator), (opening, best)) > 0:
+            best = separator
+    return best or ","
+
+
+def _lead(one: tuple[Opening, str], other: tuple[Opening, str], after: int = 0) -> int:
+    """How many more even rows the first reading gives, past a line and as far as both samples reach."""
+    end = min(text.sample(sign)[-1].last_line for text, sign in (one, other))
+    first, second = (sum(after < line <= end for line in text.table_lines(sign)) for text, sign in (one, other))
+    return first - second
+
+
+def _spaces_divide(opening: Opening, rival: str) -> bool:
+    """Spaces also stand inside the cells of a single column, and after another separator."""
+    full = [record.cells for record in opening.even_rows(" ")]
+    if not any(is_value(cell) for cells in full[-20:] for cell in cells):
+        return False
+    if rival == "\t":
+        return len(opening.rows(" ")[0].cells) > 1 or not any(map(is_value, full[0]))
+    # Names that only spaces divide, above numbers with decimal commas.
+    return rival not in "".join(full[0]) and all(is_value(cell) and cell[-1] != rival for cell in full[-1])
+
+
+def respelled(opening: Opening, found: str) -> tuple[Opening, str, Respelling | None]:
+    """The opening as one ASCII sign divides it, that sign, and any change that all the rows need for it."""
+    text, is_uneven = opening.text, len(opening.even_rows(found)) < len(opening.rows(found))
+    for wide, plain in _WIDE_SEPARATORS.items():
+        if (is_uneven or found == " ") and wide in text:
+            other = opening.changed(respelling := Respelling(wide, plain))
+            if _wide_signs_divide(other, plain, (opening, found)):
+                return other, plain, respelling
+    top, second, *_ = (*text.split("\n", 2), "")
+    for wide in _WIDE_SEPARATORS:
+        names, cells = top.replace(wide, found).split(found), second.split(found)
+        if wide in top and len(names) == len(cells) and any(map(is_value, cells)) and not any(map(is_value, names)):
+            return Opening(found.join(names) + text[len(top) :], opening.first_line), found, None
+    if is_uneven and "  " in text and "\t" not in text and '"' not in text:
+        other = opening.changed(_LINED_UP)
+        if _lead((other, " "), (opening, found)) > 0 and _are_lined_up(other.even_rows(" "), found):
+            return other, " ", _LINED_UP
+    return opening, found, None
+
+
+def _wide_signs_divide(changed: Opening, plain: str, rival: tuple[Opening, str]) -> bool:
+    if not (rows := changed.even_rows(plain)):
+        return False
+    # Below a single name they would be part of the cells.
+    has_top = rows[0] is changed.rows(plain)[0] or any(_pattern(rows[-1])) > any(_pattern(rows[0]))
+    lead = _lead((changed, plain), rival, rows[0].line)  # which may be a title
+    return has_top and (lead > 0 or (lead == 0 and rival[1] == " "))
+
+
+def _are_lined_up(rows: list[Record], rival: str) -> bool:
+    """Blanks also pad the cells on either side of another separator."""
+    return any(_pattern(rows[-1])) and not any(rival in cell[:1] + cell[-1:] for cell in rows[-1].cells)

@@ -1,0 +1,91 @@
+"""Which sign divides the fields, where the cells hold others."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gradfit
+from gradfit.errors import DataError
+
+
+def simulated(n_rows):
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame({"home city": np.resize(["Lyon", "New York"], n_rows)})
+    table["floor area"], table["price"] = generator.integers(10**6, 2 * 10**6, (2, n_rows))
+    design = np.c_[np.ones(n_rows), table["home city"] == "New York", table["floor area"] / 1e6]
+    return table, np.linalg.lstsq(design, table["price"])[0] / [1, 1, 1e6]
+
+
+def lines(table, separator, number="{}"):
+    rows = [table.columns, *([city, *map(number.format, rest)] for city, *rest in table.to_numpy())]
+    return [separator.join(row) + "\n" for row in rows]
+
+
+@pytest.mark.parametrize("n_rows", [10, 300, 1500])
+@pytest.mark.parametrize("separator", [";", "\t", "|", " \t ", "   "])
+def test_commas_in_every_number_divide_nothing(write, n_rows, separator):
+    table, theta = simulated(n_rows)
+    fit = gradfit.fit(write("".join(lines(table, separator, "{:,}"))))
+    assert fit.terms == ["intercept", "home city=New York", "floor area"]
+    np.testing.assert_allclose(fit.theta, theta)
+
+
+@pytest.mark.parametrize("title", ["", "Table 3.1\n(all figures rounded)\n", "Prices in two cities\n"])
+def test_a_printed_frame_keeps_the_spaces_in_its_cells(write, title):
+    table, theta = simulated(12)
+    path = write(f"{title}{table.to_string(index=False, col_space=12)}\nSource: own survey\n")
+    fit = gradfit.fit(path, "price")
+    np.testing.assert_allclose(fit.theta, theta)
+    np.testing.assert_allclose(fit.predict(path), fit.predict(table))
+
+
+def test_a_gap_in_lined_up_columns_shifts_no_cell(write):
+    rows = lines(simulated(12)[0], "   ")
+    rows[5] = "Lyon             1500000\n"
+    with pytest.raises(DataError, match=r"Line 6 .* has 2 fields"):
+        gradfit.fit(write("".join(rows)), "floor area", features="home city")
+
+
+@pytest.mark.parametrize("title", ["", "房价表\n", "房价表，2023\n\n"])
+@pytest.mark.parametrize("signs", [["，"], [" ， "], ["；"], ["，", ","], [",", ",", "，"]])
+def test_full_width_signs_below_a_title_or_among_plain_ones(write, title, signs):
+    table, theta = simulated(12)
+    rows = [line.replace("@", signs[at % len(signs)]) for at, line in enumerate(lines(table, "@"))]
+    np.testing.assert_allclose(gradfit.fit(write(title + "".join(rows))).theta, theta)
+
+
+def test_full_width_commas_in_cells_stay_there(write):
+    rows = "".join(f"{['北京，朝阳', '上海'][row % 2]},{row}\n" for row in range(10))
+    fit = gradfit.fit(write(f"销售表，2023\n城市,销量\n{rows}"))
+    assert fit.terms == ["intercept", "城市=北京，朝阳"]
+    np.testing.assert_allclose(fit.theta, [5, -1])
+
+
+@pytest.mark.parametrize("edge", [",", "|"])
+def test_predicting_from_text_cells_between_empty_edges(write, edge):
+    rows = [("shop", "sales"), *(("AB"[row % 2], str(row)) for row in range(10))]
+    path = write(
+        "".join(edge.join(["", *row, ""]) + "\n" for row in [(str(at or ""), *r) for at, r in enumerate(rows)])
+    )
+    np.testing.assert_allclose(gradfit.fit(path).predict(path), [4, 5] * 5)
+
+
+def test_a_repeated_header_is_no_level_where_columns_go_unread(write):
+    part = "shop,sold,staff\n" + "A,yes,1\nA,no,2\nA,no,3\nB,yes,4\nB,no,5\n"
+    fit = gradfit.fit(write(part * 2), "sold", features="shop")
+    assert fit.n_rows == 10
+    np.testing.assert_allclose(fit.theta, [-np.log(2), np.log(2)])
+
+
+@pytest.mark.parametrize("form", ["{}", "{} €"])
+def test_points_that_only_thousands_explain_are_put_to_the_user(write, form):
+    path = write("x\ty\n" + "".join(f"{x}\t{form.format(y)}\n" for x, y in enumerate(["500", "10.500", "20.500"])))
+    with pytest.raises(DataError, match="--decimal comma"):
+        gradfit.fit(path)
+    np.testing.assert_allclose(gradfit.fit(path, decimal="comma").theta, [500, 10_000])
+
+
+@pytest.mark.parametrize("cells", [["0", "1.250", "2.500"], ["1", "2.125", "3.25"], ["1", "1.125", "1.375"]])
+def test_three_decimals_are_otherwise_a_fraction(write, cells):
+    fit = gradfit.fit(write("x,y\n" + "".join(f"{x},{y}\n" for x, y in enumerate(cells))))
+    np.testing.assert_allclose(fit.theta, np.polyfit(range(3), list(map(float, cells)), 1)[::-1], atol=1e-12)
