@@ -37,19 +37,25 @@ def _as_table(data: Any) -> Any:
 
     try:
         return pl.DataFrame({name: _as_polars_takes(values) for name, values in data.items()}, strict=False)
-    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+    except (TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError) as error:
         raise DataError(f"The dictionary is not a table of equally long columns: {error}") from None
 
 
 def _as_polars_takes(values: Any) -> Any:
-    """It lacks some units of time, and casts NumPy's scalars to the type of the first, which can cut off fractions."""
+    """It lacks some units of time, and casts a list to the type of its first cell, be that an integer or a NaT."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "mM":
         return values.astype(f"{values.dtype.kind}8[us]")
     if isinstance(values, np.ndarray) and values.dtype.kind == "O":
         values = values.tolist()
     if isinstance(values, list | tuple) and len(set(map(type, values))) > 1:
-        return [cell.item() if isinstance(cell, np.generic) and cell.dtype.kind in "iufb" else cell for cell in values]
+        return list(map(_plain_cell, values))
     return values
+
+
+def _plain_cell(cell: Any) -> Any:
+    if records.is_null(cell):
+        return None
+    return cell.item() if isinstance(cell, np.generic) and cell.dtype.kind in "iufb" else cell
 
 
 def open_source(

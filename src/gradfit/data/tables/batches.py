@@ -1,14 +1,15 @@
 """Parquet files and lazy frames, which Polars streams in batches."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from gradfit.data.tables.frames import HEAD_ROWS, polars_cells, polars_kinds
+from gradfit.data.tables.frames import HEAD_ROWS, index_names, own_columns, polars_cells, polars_kinds
 from gradfit.data.tables.table import Cells, Chunk, Hint, Piece, Table
 from gradfit.errors import DataError, printable
 
@@ -25,8 +26,10 @@ class LazyTable(Table):
         self._n_rows: int | None = None
         with self._explained():
             schema = frame.collect_schema()
-        self.names = schema.names()
-        self.numeric, self.categorical = polars_kinds(schema.dtypes())
+        self.names = own_columns(schema.names())
+        places = {name: place for place, name in enumerate(schema)}
+        self._places = [places[name] for name in self.names]
+        self.numeric, self.categorical = polars_kinds([schema[name] for name in self.names])
 
     def head(self) -> tuple[Chunk, bool]:
         most = min(HEAD_ROWS, max(4 * PIECE_CELLS // len(self.names), 1000))
@@ -35,7 +38,7 @@ class LazyTable(Table):
         return _Batch(self, frame, self._first_row), frame.height < most
 
     def pieces(self, wanted: Mapping[int, Hint] | None) -> Iterator[Piece]:
-        frame = self._frame if wanted is None else self._frame.select(pl.nth(list(wanted)))
+        frame = self._frame if wanted is None else self._frame.select(pl.nth([self._places[at] for at in wanted]))
         done = 0
         with self._explained():
             for batch in frame.collect_batches(chunk_size=_piece_rows(len(wanted or self.names))):
@@ -57,8 +60,8 @@ class ParquetTable(LazyTable):
 
     def __init__(self, path: Path, label: str) -> None:
         super().__init__(pl.scan_parquet(path, glob=False, hive_partitioning=False), label)
-        # pandas stores an index that is not a plain count as a column of its own.
-        self.names = [name for name in self.names if not name.startswith("__index_level_")]
+        with self._explained(), suppress(json.JSONDecodeError):
+            self.index_names = index_names(json.loads(pl.read_parquet_metadata(path).get("pandas", "null")))
         with self._explained():
             self._n_rows = self._frame.select(pl.len()).collect().item()
 

@@ -30,7 +30,21 @@ _COPIED_ROWS, _COPIED_CELLS = 12_000, 1 << 22
 def frame_table(data: Any) -> FrameTable:
     if is_pandas(data, "DataFrame", "Series"):
         return PandasTable(data.to_frame() if data.ndim == 1 else data)
-    return PolarsTable(_as_polars(data))
+    table = PolarsTable(_as_polars(data))
+    if type(data).__module__.startswith("pyarrow") and hasattr(data, "schema"):
+        table.index_names = index_names(data.schema.pandas_metadata)
+    return table
+
+
+def index_names(metadata: Any) -> list[str]:
+    """From what pandas notes in an Arrow table or a Parquet file."""
+    names = metadata.get("index_columns") if isinstance(metadata, dict) else None
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
+def own_columns(names: Sequence[str]) -> list[str]:
+    """pandas stores a nameless index that is not a plain count as a column."""
+    return [name for name in names if not name.startswith("__index_level_")]
 
 
 def _as_polars(data: Any) -> pl.DataFrame:
@@ -170,7 +184,8 @@ class PandasTable(FrameTable):
 
 class PolarsTable(FrameTable):
     def __init__(self, frame: pl.DataFrame) -> None:
-        super().__init__(frame, frame.columns)
+        names = own_columns(frame.columns)
+        super().__init__(frame := frame if len(names) == frame.width else frame[names], names)
         self._dtypes = frame.dtypes
         self.numeric, self.categorical = polars_kinds(self._dtypes)
 
@@ -223,7 +238,7 @@ def polars_cells(column: pl.Series, dtype: pl.DataType | None = None) -> Cells:
 
     if dtype in (pl.Date, pl.Datetime, pl.Duration) or (dtype == pl.Boolean and not column.has_nulls()):
         return _from_array(column.to_numpy(), column.name)
-    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+    if dtype.is_nested() or dtype.is_extension() or dtype in (pl.Object, pl.Binary):
         raise _unusable(column.name, f"values of type {dtype}")
     return column.cast(pl.String)
 

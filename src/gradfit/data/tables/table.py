@@ -65,6 +65,7 @@ class Table(ABC):
     named: bool = True  # False if all the names are made up
     origin: Literal["memory", "typed file", "text"]
     unnamed: Collection[int] = ()
+    index_names: Collection[str] = ()  # of columns that were a pandas index, and stand last only for that reason
     # Columns whose type already says that they hold numbers, or categories.
     numeric: Collection[int] = ()
     categorical: Collection[int] = ()
