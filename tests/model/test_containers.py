@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
@@ -164,3 +165,55 @@ def test_dates_as_classes_stay_dates(unit, tmp_path):
 
 def test_a_nameless_polars_series_of_text():
     assert gradfit.fit(pl.Series(list("uvw") * 10), Y).terms == ["intercept", "x1=v", "x1=w"]
+
+
+LINE = pd.DataFrame({"x": [1.0, 2, 4, 7], "y": [3.0, 5, 9, 15]}, index=[9, 2, 30, 4])
+
+
+def as_parquet(frame, folder):
+    frame.to_parquet(folder / "table.parquet")
+    return folder / "table.parquet"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        as_parquet,
+        lambda frame, _: pa.Table.from_pandas(frame),
+        lambda frame, folder: pl.read_parquet(as_parquet(frame, folder)),
+        lambda frame, folder: pl.scan_parquet(as_parquet(frame, folder)),
+    ],
+)
+def test_a_stored_pandas_index_is_no_column(form, tmp_path):
+    assert gradfit.fit(form(LINE, tmp_path)).equation() == "y = 1 + 2 * x"
+
+
+@pytest.mark.parametrize("form", [as_parquet, lambda frame, _: pa.Table.from_pandas(frame)])
+@pytest.mark.parametrize("append", [False, True])
+def test_a_named_index_is_not_the_default_target(form, append, tmp_path):
+    assert gradfit.fit(form(LINE.set_index("x", append=append), tmp_path)).equation() == "y = 1 + 2 * x"
+
+
+def test_a_type_that_only_pandas_knows_is_refused(tmp_path):
+    path = as_parquet(LINE.assign(x=pd.period_range("2020-01", periods=4, freq="M")), tmp_path)
+    with pytest.raises(DataError, match=r"'x' holds values of type .*period"):
+        gradfit.fit(path)
+
+
+@pytest.mark.parametrize("gap", [pd.NaT, pd.NA, float("nan"), None])
+@pytest.mark.parametrize("origin", [pd.Timestamp(0), pd.Timedelta(0)])
+def test_a_gap_may_come_first_in_a_list_of_times(gap, origin):
+    fit = gradfit.fit({"x": [gap, *(origin + pd.Timedelta(days=x) for x in LINE.x)], "y": [0, *LINE.y]})
+    np.testing.assert_allclose(fit.theta, [1, 2])
+
+
+def test_truths_held_as_objects_stay_truths():
+    X, y = pd.DataFrame({"x": [0, 0, 0, 1, 1, 1]}), np.array([False, False, True, False, True, True], object)
+    fit = gradfit.fit(X, y)
+    assert fit.predict(X).tolist() == [False] * 3 + [True] * 3
+    assert fit.score(X, y) == pytest.approx(4 / 6)
+
+
+def test_a_list_of_levels_is_not_a_list_of_files():
+    fit = gradfit.fit({"side": ["North", "South", "North", "South"], "y": [1, 5, 3, 7]})
+    np.testing.assert_allclose(fit.predict(["south", "North"]), [6, 2])

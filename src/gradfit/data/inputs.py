@@ -11,6 +11,7 @@ from gradfit.data.block import Block
 from gradfit.data.schema import NumberedColumns, Schema
 from gradfit.data.source import Source
 from gradfit.data.tables.files import names_files
+from gradfit.data.tables.names import fold
 from gradfit.data.tables.options import ReadOptions
 from gradfit.errors import DataError, OptionError, listing
 from gradfit.maths.types import Array
@@ -78,6 +79,13 @@ def open_source(
         what = listing(reading) if reading else "A column name"
         raise OptionError(f"{what} applies to a file or a frame. With arrays, give the values: fit(X, y).")
     return arrays.open_arrays(data, target, weights, loss, degree)
+
+
+def are_bare_rows(data: Any, schema: Schema) -> bool:
+    """For a model with categories. A list of strings names files, unless it starts with a level."""
+    first = data[0] if isinstance(data, list | tuple) and data else None
+    is_level = isinstance(first, str) and any(fold(first) == fold(str(label)) for label in schema.features[0].labels)
+    return is_level or not (is_table(data) or arrays.is_sparse_matrix(data))
 
 
 def by_place(X: Any, schema: Schema) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gradfit.data import inputs, records
-from gradfit.data.arrays import is_sparse_matrix, not_finite_error
+from gradfit.data.arrays import not_finite_error
 from gradfit.data.block import Block
 from gradfit.data.schema import NumberedColumns, Schema
 from gradfit.errors import OptionError, suggestion
@@ -48,7 +48,7 @@ def apply(
 
         function = partial(on_table_block, model, finish, complete=None)
         return map_rows(data, model.schema, function, width=width, dtype=object if labels else np.float64)
-    if model.basis.levels and not (inputs.is_table(data) or is_sparse_matrix(data)):
+    if model.basis.levels and inputs.are_bare_rows(data, model.schema):
         data = inputs.by_place(data, model.schema)
     if type(data) is not np.ndarray and inputs.is_table(data):
         parts = [on_table_block(model, finish, *rows) for rows in inputs.new_rows(data, model.schema, reading)]

@@ -262,12 +262,14 @@ def _from_array(values: Array, name: str) -> Cells:
 
 
 def _from_distinct(codes: Array, values: list[Any]) -> Cells:
-    """Python objects as numbers, dates or durations if that is what they all are, and otherwise as text."""
+    """Python objects as numbers, truths, dates or durations if that is what they all are, and otherwise as text."""
     if values and all(isinstance(v, Real | decimal.Decimal) and not isinstance(v, bool) for v in values):
         numbers = np.array(values)
         if numbers.dtype.kind == "O" or (codes < 0).any():
             numbers = np.append(numbers.astype(float), np.nan)
         return numbers[codes]
+    if values and all(isinstance(v, bool | np.bool_) for v in values) and codes.min(initial=0) >= 0:
+        return np.array(values)[codes]
     if values and all(isinstance(v, datetime.date) and not getattr(v, "tzinfo", None) for v in values):
         return np.array([*values, None], "datetime64[us]")[codes]
     if values and all(isinstance(v, datetime.timedelta) for v in values):
