@@ -8,8 +8,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from gradfit.data import inputs
+from gradfit.data import new_rows
 from gradfit.data.arrays import is_sparse_matrix, open_arrays
+from gradfit.data.kinds import is_table
 from gradfit.data.schema import NumberedColumns, Schema
 from gradfit.data.source import Source
 from gradfit.data.tables.names import fold
@@ -36,7 +37,7 @@ def _is_plain_sparse(X: Any) -> bool:
 
 
 def _is_frame(X: Any) -> bool:
-    return type(X) is not np.ndarray and hasattr(X, "shape") and inputs.is_table(X)
+    return type(X) is not np.ndarray and hasattr(X, "shape") and is_table(X)
 
 
 def _plain_names(frame: Any) -> list[str]:
@@ -117,7 +118,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
 
             return open_table(X, y, None, weights, loss=self._loss, reading=ReadOptions(), strict=True, earlier=earlier)
         if earlier is not None:
-            return inputs.open_further_arrays(X, y, weights, earlier, options.degree)
+            return new_rows.open_further_arrays(X, y, weights, earlier, options.degree)
         return open_arrays(X, y, weights, self._loss, options.degree)
 
     def _checked_target(self, y: Any) -> Any:

@@ -171,7 +171,7 @@ def test_a_worker_killed_in_the_middle(client, frame, spread, tmp_path):
 
 @pytest.fixture
 def table(tmp_path, monkeypatch):
-    monkeypatch.setattr("gradfit.data.cluster.PATIENCE", 0.5)
+    monkeypatch.setattr("gradfit.data.cluster.connection.PATIENCE", 0.5)
     (tmp_path / "a.csv").write_text("x,y\n1,2\n2,4\n")
     return tmp_path / "a.csv"
 

@@ -95,7 +95,8 @@ def fit(
         if scheduler is None:
             result = gradfit.fit(paths, target, features=features, weights=weights, **options, **reading)
         else:
-            from gradfit.data.cluster import connected, open_files_on_cluster
+            from gradfit.data.cluster.connection import connected
+            from gradfit.data.cluster.sources import open_files_on_cluster
 
             stack.enter_context(connected(scheduler))
             source = open_files_on_cluster(paths, target, features, weights, loss=loss, reading=ReadOptions(**reading))

@@ -1,62 +1,17 @@
-"""Tells what kind of data the user gave, and opens it. Each reader is loaded only when it is needed."""
+"""Opens the rows to fit. Each reader is loaded only when it is needed."""
 
-from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from gradfit.data import arrays, records
-from gradfit.data.block import Block
-from gradfit.data.schema import NumberedColumns, Schema
+from gradfit.data.kinds import as_table, is_dask, is_table
 from gradfit.data.source import Source
-from gradfit.data.tables.files import names_files
-from gradfit.data.tables.names import fold
 from gradfit.data.tables.options import ReadOptions
-from gradfit.errors import DataError, OptionError, listing
-from gradfit.maths.types import Array
+from gradfit.errors import OptionError, listing
 
 READING_OPTIONS = tuple(field.name for field in fields(ReadOptions))
-
-
-def is_dask(data: Any) -> bool:
-    return hasattr(type(data), "__dask_graph__")
-
-
-def is_table(data: Any) -> bool:
-    """A file, several files, or a frame."""
-    if arrays.is_sparse_matrix(data):  # one kind of which is a dictionary
-        return False
-    is_frame = isinstance(data, dict) or any(hasattr(type(data), name) for name in ("columns", "column_names"))
-    return is_frame or names_files(data)
-
-
-def _as_table(data: Any) -> Any:
-    if not isinstance(data, dict):
-        return data
-    import polars as pl
-
-    try:
-        return pl.DataFrame({name: _as_polars_takes(values) for name, values in data.items()}, strict=False)
-    except (TypeError, ValueError, NotImplementedError, pl.exceptions.PolarsError) as error:
-        raise DataError(f"The dictionary is not a table of equally long columns: {error}") from None
-
-
-def _as_polars_takes(values: Any) -> Any:
-    """It lacks some units of time, and casts a list to the type of its first cell, be that an integer or a NaT."""
-    if isinstance(values, np.ndarray) and values.dtype.kind in "mM":
-        return values.astype(f"{values.dtype.kind}8[us]")
-    if isinstance(values, np.ndarray) and values.dtype.kind == "O":
-        values = values.tolist()
-    if isinstance(values, list | tuple) and len(set(map(type, values))) > 1:
-        return list(map(_plain_cell, values))
-    return values
-
-
-def _plain_cell(cell: Any) -> Any:
-    if records.is_null(cell):
-        return None
-    return cell.item() if isinstance(cell, np.generic) and cell.dtype.kind in "iufb" else cell
 
 
 def open_source(
@@ -68,81 +23,14 @@ def open_source(
     if type(data) is not np.ndarray:
         records.check_aligned(data, y=target, weights=weights)
         if is_dask(data):
-            from gradfit.data.cluster import open_dask
+            from gradfit.data.cluster.sources import open_dask
 
             return open_dask(data, target, features, weights, loss=loss, reading=ReadOptions(**reading))
         if is_table(data := records.series_as_frame(data)):
             from gradfit.data.tables.opening import open_table
 
-            return open_table(_as_table(data), target, features, weights, loss=loss, reading=ReadOptions(**reading))
+            return open_table(as_table(data), target, features, weights, loss=loss, reading=ReadOptions(**reading))
     if features is not None or reading or isinstance(target, str) or isinstance(weights, str):
         what = listing(reading) if reading else "A column name"
         raise OptionError(f"{what} applies to a file or a frame. With arrays, give the values: fit(X, y).")
     return arrays.open_arrays(data, target, weights, loss, degree)
-
-
-def are_bare_rows(data: Any, schema: Schema) -> bool:
-    """For a model with categories. A list of strings names files, unless it starts with a level."""
-    first = data[0] if isinstance(data, list | tuple) and data else None
-    is_level = isinstance(first, str) and any(fold(first) == fold(str(label)) for label in schema.features[0].labels)
-    return is_level or not (is_table(data) or arrays.is_sparse_matrix(data))
-
-
-def by_place(X: Any, schema: Schema) -> dict[str, Any]:
-    """Bare rows as a table, for a model with categories, whose cells no array of numbers could hold."""
-    cells = _as_rows(np.asarray(X, object), len(schema.features))
-    if cells.ndim > 2 or (cells.size and np.ndim(cells[0, 0])):
-        raise DataError("The rows of X differ in length, or hold lists. Give each the same columns.")
-    _check_width(cells.shape[1], schema)
-    return dict(zip(schema.names, cells.T, strict=True))
-
-
-def _as_rows(values: Array, n_features: int) -> Array:
-    """A flat list is one column, or one row if the model has several."""
-    return values if values.ndim > 1 else values.reshape((1, -1) if n_features > 1 else (-1, 1))
-
-
-def _check_width(n_given: int, schema: Schema) -> None:
-    if n_given != (n_features := len(schema.features)):
-        raise DataError(f"X has {n_given} columns, but the model was fitted on {n_features}. Give the same ones.")
-
-
-def new_rows(
-    data: Any, schema: Schema, reading: dict[str, Any], with_target: bool = False
-) -> Iterator[tuple[Block, Any]]:
-    """A table's blocks for a fitted model, each with a mask of its complete rows or None."""
-    from gradfit.data.tables.opening import read_rows
-
-    options = ReadOptions(**reading) if reading else None
-    for rows in read_rows(_as_table(data), schema, reading=options, with_target=with_target):
-        yield rows.block, rows.complete
-
-
-def open_further_arrays(X: Any, y: Any, weights: Any, earlier: Schema, degree: int | str) -> Source:
-    """More rows to fit, with their columns grouped as the earlier ones were, however full they are here."""
-    block, n_sparse = new_array_block(X, earlier, y, weights), len(earlier.positions("sparse"))
-    if n_sparse:
-        return arrays.ArraySource(regrouped(block, earlier, n_sparse), earlier)
-    return arrays.ArraySource(block, earlier, dense_for=degree)
-
-
-def new_array_block(X: Any, schema: Schema, y: Any = None, weights: Any = None) -> Block:
-    """An array's rows for a fitted model."""
-    if not arrays.is_sparse_matrix(X):
-        X = _as_rows(arrays.real_array(X, "X"), len(schema.features))
-    block = arrays.array_block(X, y, weights)
-    if not isinstance(schema.features, NumberedColumns) and len(schema.positions("category")):
-        raise DataError("This model has text columns, so it needs a file or a frame with named columns.")
-    _check_width(len(block.columns) if block.sparse is None else block.sparse.shape[1], schema)
-    return block
-
-
-def regrouped(block: Block, schema: Schema, n_sparse: int) -> Block:
-    """With just those columns sparse that were so when the model was fitted."""
-    if not n_sparse:
-        return block if block.sparse is None else arrays.densified(block)
-    if block.sparse is not None and len(block.columns):  # the fit's own sample
-        return block
-    is_sparse = np.zeros(len(schema.features), bool)
-    is_sparse[schema.positions("sparse")] = True
-    return arrays.split_sparse(block, is_sparse)

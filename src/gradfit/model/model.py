@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gradfit.data.block import Block
-from gradfit.data.inputs import regrouped
+from gradfit.data.new_rows import regrouped
 from gradfit.data.schema import Schema
 from gradfit.descent import passes, plain
 from gradfit.errors import OptionError

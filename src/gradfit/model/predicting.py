@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.data import inputs, records
+from gradfit.data import inputs, kinds, new_rows, records
 from gradfit.data.arrays import not_finite_error
 from gradfit.data.block import Block
 from gradfit.data.schema import NumberedColumns, Schema
@@ -43,17 +43,17 @@ def apply(
     if type(data) is not np.ndarray or data.dtype.names:
         records.check_aligned(data)
         data = records.as_new_columns(data, model.schema)
-    if type(data) is not np.ndarray and inputs.is_dask(data):
-        from gradfit.data.cluster import map_rows
+    if type(data) is not np.ndarray and kinds.is_dask(data):
+        from gradfit.data.cluster.predictions import map_rows
 
         function = partial(on_table_block, model, finish, complete=None)
         return map_rows(data, model.schema, function, width=width, dtype=object if labels else np.float64)
-    if model.basis.levels and inputs.are_bare_rows(data, model.schema):
-        data = inputs.by_place(data, model.schema)
-    if type(data) is not np.ndarray and inputs.is_table(data):
-        parts = [on_table_block(model, finish, *rows) for rows in inputs.new_rows(data, model.schema, reading)]
+    if model.basis.levels and new_rows.are_bare_rows(data, model.schema):
+        data = new_rows.by_place(data, model.schema)
+    if type(data) is not np.ndarray and kinds.is_table(data):
+        parts = [on_table_block(model, finish, *rows) for rows in new_rows.table_blocks(data, model.schema, reading)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty((0, width) if width else 0)])
-    block = inputs.new_array_block(data, model.schema)
+    block = new_rows.new_array_block(data, model.schema)
     scores, finite = model.scores(block)
     if not finite:
         names = Schema(NumberedColumns(len(model.schema.features)), model.schema.target)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.data import inputs, records
+from gradfit.data import kinds, new_rows, records
 from gradfit.data.arrays import one_column, real_array
 from gradfit.data.block import Coded, check_weights
 from gradfit.data.tables.names import level_of
@@ -70,11 +70,11 @@ def _as_labels(model: Model, values: Array) -> Array:
 
 def _table_pairs(model: Model, data: Any, target: str | None, reading: dict[str, Any]) -> tuple[Array, Array, Array]:
     """The targets and predictions of the complete rows, and which rows those are."""
-    if not inputs.is_table(data) or inputs.is_dask(data):
+    if not kinds.is_table(data) or kinds.is_dask(data):
         raise DataError("Give a file or a frame that holds the target, or else both X and y: score(X, y).")
     schema = model.schema if target is None else replace(model.schema, target=replace(model.schema.target, name=target))
     finish, parts = partial(model.predictions_from, interval=None, level=0.95), []
-    for block, complete in inputs.new_rows(data, schema, reading, with_target=True):
+    for block, complete in new_rows.table_blocks(data, schema, reading, with_target=True):
         values = block.target
         actual = model.labels[values.on(schema.target.levels)] if isinstance(values, Coded) else np.asarray(values)
         kept = np.ones(block.n_rows, bool) if complete is None else complete

@@ -1,10 +1,8 @@
-"""Rows that stay on a Dask cluster: the workers measure them, and merge their results in a tree."""
+"""Dask frames, arrays and shared files as sources, which the workers measure."""
 
-import asyncio
 import operator
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -14,14 +12,14 @@ import numpy as np
 
 from gradfit.data.arrays import array_block, array_schema, not_finite_error
 from gradfit.data.block import Block, join
-from gradfit.data.inputs import is_dask, new_array_block
-from gradfit.data.progress import announce
+from gradfit.data.cluster.tasks import fold, in_whole_rows, task
+from gradfit.data.kinds import is_dask
 from gradfit.data.schema import Schema
 from gradfit.data.source import Source, merge_all
 from gradfit.data.tables.files import STDIN, expand, open_files
 from gradfit.data.tables.frames import frame_table
 from gradfit.data.tables.markers import Markers
-from gradfit.data.tables.opening import expected_names, read_rows
+from gradfit.data.tables.opening import expected_names
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Plan
 from gradfit.data.tables.planning import Request
@@ -37,13 +35,8 @@ from gradfit.data.tables.source import (
 )
 from gradfit.data.tables.survey import Evidence, add_surveys
 from gradfit.data.tables.table import Table
-from gradfit.errors import DataError, GradfitError, NotFiniteError, OptionError, printable
-from gradfit.maths.types import Array
+from gradfit.errors import DataError, NotFiniteError, OptionError
 
-FAN_IN = 8
-PATIENCE = 5  # seconds, for a scheduler to answer and again for its first worker to join
-
-_INSTALL = "A cluster needs Dask, which is not installed. Run: pip install 'gradfit[dask]'"
 _ROWS_IN_PART = "rows in part"  # with the part's number, a key of the tally
 
 
@@ -56,7 +49,7 @@ def open_dask(data: Any, target: Any, features: Any, weights: Any, *, loss: str,
     frame = data.to_frame() if data.ndim == 1 else data
     frame, target = _with_column(frame, target, "y")
     frame, weights = _with_column(frame, weights, "weights")
-    parts = [_task(_partition_table, partition, number) for number, partition in enumerate(frame.to_delayed())]
+    parts = [task(_partition_table, partition, number) for number, partition in enumerate(frame.to_delayed())]
     model = frame_table(frame._meta)
     model.label = "the Dask frame"
     return _ClusterSource([model], Request(target, features, weights, loss, reading), parts)
@@ -71,75 +64,6 @@ def open_files_on_cluster(
     tables = open_files(paths, reading, list(expected_names(target, features, weights)))
     parts = [part for table in tables for part in table.split()]
     return _ClusterSource(tables, Request(target, features, weights, loss, reading), parts)
-
-
-@contextmanager
-def connected(address: str) -> Iterator[None]:
-    """While this lasts, Dask sends its work to the scheduler at this address."""
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise OptionError(_INSTALL) from None
-    shown = printable(address)
-    try:
-        asyncio.run(_greet(address))
-        client = Client(address, timeout=PATIENCE)
-    except (OSError, ValueError, TypeError) as error:
-        raise OptionError(
-            f"No Dask scheduler answers at {shown}. Check that it runs, and the address, as in tcp://HOST:8786."
-        ) from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=PATIENCE)
-        except TimeoutError:
-            raise OptionError(
-                f"The scheduler at {shown} has no workers. Start some with: dask worker {shown}"
-            ) from None
-        try:
-            yield
-        except KilledWorker as error:
-            raise GradfitError(
-                "Every worker that took up one piece of the table died. Give the workers more memory, and "
-                "see their logs."
-            ) from error
-
-
-async def _greet(address: str) -> None:
-    """A client would wait for ever at a port that accepts it and then says nothing, as a web server does."""
-    from distributed import Security
-    from distributed.comm.core import connect
-
-    async with asyncio.timeout(PATIENCE):
-        channel = await connect(address, **Security().get_connection_args("client"))
-        await channel.close()
-
-
-def _task(function: Callable[..., Any], *arguments: Any) -> Any:
-    from dask.delayed import delayed
-
-    return delayed(function, pure=False, traverse=False)(*arguments)
-
-
-def _fold[T](job: Callable[[int, Any], T | None], parts: Sequence[Any], merge: Callable[[T, T], T]) -> T | None:
-    """`merge` of what `job` makes of each part and its number, all on the workers and in the order of the parts."""
-    from dask.delayed import delayed
-
-    announce("Working on the cluster", 0, None)
-    # As nodes of the graph, the functions and what they carry are sent once, and not with each task.
-    shared_job, shared_merge = (delayed([work], traverse=False, pure=False) for work in (job, merge))
-    results = [_task(_run, shared_job, number, part) for number, part in enumerate(parts)]
-    while len(results) > 1:
-        groups = (results[at : at + FAN_IN] for at in range(0, len(results), FAN_IN))
-        results = [_task(_merge, shared_merge, *group) for group in groups]
-    return results[0].compute() if results else None
-
-
-def _run[T](job: list[Callable[[int, Any], T]], number: int, part: Any) -> T:
-    return job[0](number, part)
-
-
-def _merge[T](merge: list[Callable[[T, T], T]], *results: T | None) -> T | None:
-    return merge_all((result for result in results if result is not None), merge[0])
 
 
 def _with_column(frame: Any, given: Any, name: str) -> tuple[Any, Any]:
@@ -171,12 +95,12 @@ class _ClusterSource(TableSource):
 
     def _over_parts[T](self, job: Callable[[int, Table], T | None], merge: Callable[[T, T], T]) -> T | None:
         try:
-            return _fold(job, self._parts, merge)
+            return fold(job, self._parts, merge)
         except DataError:
             if len(self._parts) == len(self.tables) or all(table.origin != "text" for table in self.tables):
                 raise
         # Read from its start, a file gives true line numbers, and no quoted line break is cut in two.
-        result = _fold(job, self.tables, merge)
+        result = fold(job, self.tables, merge)
         self._parts = self.tables
         return result
 
@@ -185,7 +109,7 @@ class _ClusterSource(TableSource):
             found = self._over_parts(partial(_survey_part, self.tables[0].names, positions, self._markers), add_surveys)
             return found or [Evidence() for _ in positions], True
         for part in self._parts if self._is_frame else ():
-            if (found := _fold(partial(_survey_head, positions, self._markers), [part], add_surveys)) is not None:
+            if (found := fold(partial(_survey_head, positions, self._markers), [part], add_surveys)) is not None:
                 return found, False
         return super()._survey(positions, False)
 
@@ -217,16 +141,16 @@ def _measure_part(
 
 class _ArraySource(Source):
     def __init__(self, X: Any, y: Any, weights: Any, loss: str) -> None:
-        X = _in_whole_rows(X)
+        X = in_whole_rows(X)
         columns = [_beside(X, y, "y"), *([] if weights is None else [_beside(X, weights, "weights")])]
         classify = loss == "logistic" or (loss == "auto" and columns[0].dtype.kind in "bOUST")
         self.schema = array_schema(X.shape[1], classify)
         starts = np.nan_to_num([0, *accumulate(X.chunks[0])][:-1]).astype(int).tolist()
         pieces = (array.to_delayed().ravel() for array in (X, *columns))
-        self._parts = [_task(_array_part, classify, *piece) for piece in zip(starts, *pieces, strict=True)]
+        self._parts = [task(_array_part, classify, *piece) for piece in zip(starts, *pieces, strict=True)]
 
     def reduce[T](self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        total = _fold(partial(_measure_array, self.schema, measure), self._parts, merge)
+        total = fold(partial(_measure_array, self.schema, measure), self._parts, merge)
         if total is None:
             raise DataError("There are no rows to fit, or none with a positive weight. Give at least one.")
         return total
@@ -234,13 +158,6 @@ class _ArraySource(Source):
     def gather(self) -> Block:
         check_gathered(self.reduce(operator.attrgetter("n_cells"), operator.add))
         return join(self.reduce(listed, operator.add))
-
-
-def _in_whole_rows(X: Any) -> Any:
-    X = X[:, None] if X.ndim == 1 else X
-    if X.ndim != 2:
-        raise DataError(f"X must be rows by columns, but its shape is {X.shape}.")
-    return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
 
 
 def _beside(X: Any, values: Any, name: str) -> Any:
@@ -271,33 +188,3 @@ def _measure_array[T](schema: Schema, measure: Callable[[Block], T], _: int, blo
         return measure(block) if block.n_rows else None
     except NotFiniteError:
         raise NotFiniteError(f"In the chunk from row {block.start}: {not_finite_error(block, schema)}") from None
-
-
-def map_rows(data: Any, schema: Schema, function: Callable[[Block], Array], *, width: int | None, dtype: Any) -> Any:
-    """`function` of every block, as a lazy Dask array with NaN or None for the rows that lack a cell."""
-    import dask.array as da
-
-    tail = () if width is None else (width,)
-    if hasattr(data, "numblocks"):
-        data = _in_whole_rows(data)
-        new_array_block(np.empty((0, data.shape[1])), schema)  # the wrong width is refused now, not later
-        parts, lengths, job = data.to_delayed().ravel(), data.chunks[0], _apply_to_array
-    else:
-        parts, lengths, job = data.to_delayed(), [np.nan] * data.npartitions, _apply_to_frame
-    apply = partial(job, schema, function, np.empty((0, *tail), dtype))
-    pieces = [
-        da.from_delayed(_task(apply, part), (length, *tail), dtype) for part, length in zip(parts, lengths, strict=True)
-    ]
-    return da.concatenate(pieces, allow_unknown_chunksizes=True)
-
-
-def _apply_to_array(schema: Schema, function: Callable[[Block], Array], like: Array, part: Any) -> Array:
-    return function(new_array_block(part, schema)).astype(like.dtype, copy=False) if part.shape[0] else like
-
-
-def _apply_to_frame(schema: Schema, function: Callable[[Block], Array], like: Array, part: Any) -> Array:
-    results = np.full((len(part), *like.shape[1:]), None, like.dtype)
-    for rows in read_rows(part, schema) if len(part) else ():
-        run = results[rows.block.start : rows.block.start + rows.chunk.n_rows]
-        run[slice(None) if rows.complete is None else rows.complete] = function(rows.block)
-    return results
