@@ -85,6 +85,7 @@ SHOPS = "".join(f"{'AB'[row % 2]},{row}\n" for row in range(10))  # A: 0, 2, ...
         ("销售表\n日期：,2024-01-05\n制表：,张三\n", None),
         ("Exported:,2024-01-05\nPages,1\n\n", None),
         ("Operator,JS\nPages,1\n", "sales"),
+        ("Rate,10.5,Hz\n\n", None),
     ],
 )
 def test_facts_above_a_narrow_table_are_not_its_rows(write, facts, target):
@@ -112,3 +113,10 @@ def test_units_under_a_markdown_rule(write):
 @pytest.mark.parametrize("footer", ["Prepared by: J. Smith", "Last updated: 2024-01-05", "制表人：张三"])
 def test_a_signature_under_the_table(write, footer):
     np.testing.assert_allclose(gradfit.fit(write(f"{NAMES}{ROWS}\n{footer}\n")).theta, THETA)
+
+
+@pytest.mark.parametrize("first", ["-,-,-,-,-,-", "NA,NA,NA,NA,NA,NA", "NA,?,-,null,n/a,."])
+def test_a_first_row_of_missing_cells_is_not_the_header(write, first):
+    fit = gradfit.fit(write(f"{NAMES}{first}\n{ROWS}"))
+    assert fit.terms[1:] == ["year", *"abcd"]
+    np.testing.assert_allclose(fit.theta, THETA)

@@ -147,7 +147,7 @@ class _Search:
 
     def _count_facts(self) -> int:
         """Lines like 'Date:,2024-01-05' above the header, which could pass for rows of a narrow table."""
-        top = self.rows[: 1 + sum(1 for _ in takewhile(lambda record: _filled(record) <= 2, self.rows[:_MOST_FACTS]))]
+        top = self.rows[: 1 + sum(1 for _ in takewhile(lambda record: _filled(record) <= 3, self.rows[:_MOST_FACTS]))]
         worded = [r for r in top if self._is_wide(r) and self._split(r)[1] and not _is_fact(r) and not self.is_units(r)]
         if self.reading.skip is not None or self.reading.header is False or not worded:
             return 0
@@ -157,7 +157,7 @@ class _Search:
         facts = [at for at, record in enumerate(above, 1) if _is_fact(record) or self._is_data(record)]
         if not facts or not self._is_names(header):
             return 0
-        is_apart = above[-1].last_line + 1 < header.line or _filled(header) > 2
+        is_apart = above[-1].last_line + 1 < header.line or _filled(header) > max(map(_filled, above))
         return facts[-1] if asked_for or is_apart or all(_is_fact(above[at - 1]) for at in facts) else 0
 
     def _are_mostly_values(self, cells: Sequence[str]) -> bool:
@@ -211,6 +211,8 @@ class _Search:
         if not self.valued:
             return wide[0]
         candidates = [record for record in wide if not self._is_data(record) and self._is_names(record)]
+        # A row whose numbers are all missing is no rival to one with words in their place.
+        candidates = [record for record in candidates if self._split(record)[1]] or candidates
         if not candidates:
             return wide[0] if self.reading.header else None
         if len(candidates) > 1:
