@@ -202,7 +202,7 @@ def test_a_type_that_only_pandas_knows_is_refused(tmp_path):
 
 @pytest.mark.parametrize("gap", [pd.NaT, pd.NA, float("nan"), None])
 @pytest.mark.parametrize("origin", [pd.Timestamp(0), pd.Timedelta(0)])
-def test_a_gap_may_come_first_in_a_list_of_times(gap, origin):
+def test_a_gap_in_a_list_of_times(gap, origin):
     fit = gradfit.fit({"x": [gap, *(origin + pd.Timedelta(days=x) for x in LINE.x)], "y": [0, *LINE.y]})
     np.testing.assert_allclose(fit.theta, [1, 2])
 

@@ -120,3 +120,8 @@ def test_a_first_row_of_missing_cells_is_not_the_header(write, first):
     fit = gradfit.fit(write(f"{NAMES}{first}\n{ROWS}"))
     assert fit.terms[1:] == ["year", *"abcd"]
     np.testing.assert_allclose(fit.theta, THETA)
+
+
+def test_a_single_new_row_under_its_units(write):
+    fit = gradfit.fit({"x": [1, 2, 4], "y": [3, 5, 9]})
+    np.testing.assert_allclose(fit.predict(write("x,y\n(m),(kg)\n10,0\n")), [21])

@@ -89,3 +89,15 @@ def test_points_that_only_thousands_explain_are_put_to_the_user(write, form):
 def test_three_decimals_are_otherwise_a_fraction(write, cells):
     fit = gradfit.fit(write("x,y\n" + "".join(f"{x},{y}\n" for x, y in enumerate(cells))))
     np.testing.assert_allclose(fit.theta, np.polyfit(range(3), list(map(float, cells)), 1)[::-1], atol=1e-12)
+
+
+def test_two_spaces_in_every_row_of_a_ragged_file_divide_nothing(write):
+    rows = "".join(f"2024-01-{day:02}  00:00,{2 * day}{',7' * (day % 4 > 0)}\n" for day in range(1, 13))
+    fit = gradfit.fit(write(f"time,y,other\n{rows}"), "y", features="time")
+    assert fit.n_rows == 12
+    assert fit.theta[1] == pytest.approx(2)
+
+
+def test_a_full_width_comma_does_not_make_up_for_a_missing_cell(write):
+    rows = "甲，乙,1\n" * 3 + "甲，乙,1,5\n甲，乙,2,7\n丙,1,3\n丙,3,7\n" + "丙,2,5\n" * 4
+    np.testing.assert_allclose(gradfit.fit(write(f"kind,x,y\n{rows}")).theta, [1, 2, 2])

@@ -33,7 +33,7 @@ def as_table(data: Any) -> Any:
 
 
 def _as_polars_takes(values: Any) -> Any:
-    """It lacks some units of time, and casts a list to the type of its first cell, be that an integer or a NaT."""
+    """It lacks some units of time, and miscasts mixed lists: fractions after an integer, or dates beside a NaN."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "mM":
         return values.astype(f"{values.dtype.kind}8[us]")
     if isinstance(values, np.ndarray) and values.dtype.kind == "O":

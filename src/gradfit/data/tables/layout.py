@@ -166,7 +166,7 @@ class _Search:
             if abs(votes) > left:
                 break
             votes += 0 if self.markers.hides_number(cell) else 1 if is_value(cell) else -1
-        return votes > 0
+        return votes > 0 or (len(cells) == 2 and is_value(cells[1]))  # the first may be a name or a unit
 
     def _split(self, record: Record) -> tuple[list[str], list[str]]:
         """The values and the words that a record has where values belong."""

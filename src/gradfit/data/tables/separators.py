@@ -95,10 +95,10 @@ def find_separator(opening: Opening, expected: Sequence[str]) -> str:
     return best or ","
 
 
-def _lead(one: tuple[Opening, str], other: tuple[Opening, str], after: int = 0) -> int:
-    """How many more even rows the first reading gives, past a line and as far as both samples reach."""
+def _lead(one: tuple[Opening, str], other: tuple[Opening, str]) -> int:
+    """How many more even rows the first reading gives, as far as both samples reach."""
     end = min(text.sample(sign)[-1].last_line for text, sign in (one, other))
-    first, second = (sum(after < line <= end for line in text.table_lines(sign)) for text, sign in (one, other))
+    first, second = (sum(line <= end for line in text.table_lines(sign)) for text, sign in (one, other))
     return first - second
 
 
@@ -119,7 +119,7 @@ def respelled(opening: Opening, found: str) -> tuple[Opening, str, Respelling | 
     for wide, plain in _WIDE_SEPARATORS.items():
         if (is_uneven or found == " ") and wide in text:
             other = opening.changed(respelling := Respelling(wide, plain))
-            if _wide_signs_divide(other, plain, (opening, found)):
+            if _wide_signs_divide(other, plain, opening, found):
                 return other, plain, respelling
     top, second, *_ = (*text.split("\n", 2), "")
     for wide in _WIDE_SEPARATORS:
@@ -128,20 +128,27 @@ def respelled(opening: Opening, found: str) -> tuple[Opening, str, Respelling | 
             return Opening(found.join(names) + text[len(top) :], opening.first_line), found, None
     if is_uneven and "  " in text and "\t" not in text and '"' not in text:
         other = opening.changed(_LINED_UP)
-        if _lead((other, " "), (opening, found)) > 0 and _are_lined_up(other.even_rows(" "), found):
+        if _lead((other, " "), (opening, found)) > 0 and _are_lined_up(other.even_rows(" "), opening, found):
             return other, " ", _LINED_UP
     return opening, found, None
 
 
-def _wide_signs_divide(changed: Opening, plain: str, rival: tuple[Opening, str]) -> bool:
-    if not (rows := changed.even_rows(plain)):
-        return False
+def _wide_signs_divide(changed: Opening, plain: str, opening: Opening, rival: str) -> bool:
+    rows, even = changed.rows(plain), changed.even_rows(plain)
     # Below a single name they would be part of the cells.
-    has_top = rows[0] is changed.rows(plain)[0] or any(_pattern(rows[-1])) > any(_pattern(rows[0]))
-    lead = _lead((changed, plain), rival, rows[0].line)  # which may be a title
-    return has_top and (lead > 0 or (lead == 0 and rival[1] == " "))
+    if not even or not (len(rows[0].cells) > 1 or any(_pattern(even[-1])) > any(_pattern(even[0]))):
+        return False
+    if rival == " ":
+        return _lead((changed, plain), (opening, rival)) >= 0
+    before, after = ({row.line for row in each} for each in (opening.even_rows(rival), even))
+    if any(row.line in before and row.line not in after for row in rows):
+        return False
+    mended = {row.line for row in opening.rows(rival)} & after - before
+    return len(mended) > 1 or max(mended, default=0) > min(opening.table_lines(rival), default=0)  # not just a title
 
 
-def _are_lined_up(rows: list[Record], rival: str) -> bool:
-    """Blanks also pad the cells on either side of another separator."""
+def _are_lined_up(rows: list[Record], opening: Opening, rival: str) -> bool:
+    """Blanks also stand in or round the cells of another separator, which then divides the header too."""
+    if rival != " " and any(row.line < rows[0].line for row in opening.even_rows(rival)):
+        return False
     return any(_pattern(rows[-1])) and not any(rival in cell[:1] + cell[-1:] for cell in rows[-1].cells)
