@@ -35,6 +35,7 @@ def races():
     yield "ridge, degree 3, 200 x 20", partial(powers, partial(simulated.regression, 200, 20), 3)
     for size in [(10**4, 60), (200_000, 60), (10**6, 25)]:
         yield f"ridge, degree 2, sparse, {shape(*size)}", partial(powers, partial(simulated.sparse, *size, 2), 2)
+    yield "2 classes, l2, degree 2, sparse, 1M x 25", partial(sparse_powers_of_classes, 10**6, 25)
     yield "2 classes, l1, 2,000 x 3,900", partial(l1_classes, None)
     yield "predict_proba, 20 classes, 50k x 130", partial(probabilities, None)
     for size in [(2000, 2000), (10**4, 3000), (10**4, 30_000)]:
@@ -79,7 +80,7 @@ def related_classes(n_rows, n_columns, n_classes):
 def many_classes(n_rows, n_columns, n_classes):
     X = simulated.regression(n_rows, n_columns)[0]
     y = simulated.labels(X, n_classes)
-    ours, fits = partial(gradfit.GDClassifier().fit, X, y), _unpenalised(lambda model: model.fit(X, y))
+    ours, fits = partial(gradfit.GDClassifier().fit, X, y), _logistic(lambda model: model.fit(X, y))
     return _by_fitted_values(ours, fits, lambda model: model.predict_proba(X), n_rows)
 
 
@@ -91,6 +92,16 @@ def powers(table, degree):
         return make_pipeline(PolynomialFeatures(degree), Ridge(1e-3 * len(y), tol=tol)).fit(X, y)
 
     return _by_fitted_values(ours, {"PolynomialFeatures, Ridge": scikit}, lambda model: model.predict(X), len(y))
+
+
+def sparse_powers_of_classes(n_rows, n_columns):
+    X, y = simulated.sparse(n_rows, n_columns, 2)
+    ours = partial(gradfit.GDClassifier(degree=2, l2=1e-3, scale=False).fit, X, y > 0)
+
+    def with_powers(model):
+        return make_pipeline(PolynomialFeatures(2), model.set_params(alpha=1e-3 * n_rows)).fit(X, y > 0)
+
+    return _by_fitted_values(ours, _logistic(with_powers), lambda model: model.predict_proba(X), n_rows)
 
 
 def l1_classes(text_size):
@@ -147,7 +158,7 @@ def one_hot_classes(n_rows, levels):
     """With few rows to a level, some level holds one class alone, and no finite optimum exists."""
     X = simulated.one_hot(n_rows, levels)[0]
     y = simulated.labels(X)
-    ours, fits = partial(gradfit.GDClassifier().fit, X, y), _unpenalised(lambda model: model.fit(X, y))
+    ours, fits = partial(gradfit.GDClassifier().fit, X, y), _logistic(lambda model: model.fit(X, y))
     return _by_fitted_values(ours, fits, lambda model: model.predict_proba(X), n_rows)
 
 
@@ -156,7 +167,7 @@ def dummies(n_rows, levels):
     X = simulated.one_hot(n_rows, levels)[0].toarray()
     X = np.column_stack([np.delete(X, np.cumsum([0, *levels[:-1]]), axis=1), np.arange(n_rows) < 5])
     y = simulated.labels(X) * (np.arange(n_rows) >= 5)
-    solvers = _unpenalised(lambda model: model.fit(X, y), ("newton-cholesky", "newton-cg"))
+    solvers = _logistic(lambda model: model.fit(X, y), ("newton-cholesky", "newton-cg"))
     return _by_fitted_values(partial(gradfit.GDClassifier().fit, X, y), solvers, lambda m: m.predict_proba(X), n_rows)
 
 
@@ -164,7 +175,7 @@ def bootstrap(n_rows, levels):
     """Over a third of the weights are 0, as in bagging."""
     X = simulated.one_hot(n_rows, levels)[0]
     y, counts = simulated.labels(X), np.random.default_rng(3).poisson(1, n_rows)
-    fits = _unpenalised(lambda model: model.fit(X, y, counts))
+    fits = _logistic(lambda model: model.fit(X, y, counts))
     ours = gradfit.GDClassifier(max_iter=100)
     return _by_fitted_values(lambda: ours.fit(X, y, counts), fits, lambda model: model.predict_proba(X), n_rows)
 
@@ -179,10 +190,10 @@ def category_file(n_rows, levels):
         return make_pipeline(OneHotEncoder(), model).fit(rows.drop(columns="y"), rows["y"])
 
     ours = partial(gradfit.fit, Path(folder.name, "table.csv"))
-    return _by_fitted_values(ours, _unpenalised(with_pandas), lambda model: model.predict_proba(table), n_rows)
+    return _by_fitted_values(ours, _logistic(with_pandas), lambda model: model.predict_proba(table), n_rows)
 
 
-def _unpenalised(fit, solvers=("newton-cg", "lbfgs")):
+def _logistic(fit, solvers=("newton-cg", "lbfgs")):
     def scikit(solver):
         return lambda tol: fit(LogisticRegression(alpha=0, solver=solver, tol=tol, max_iter=1000))
 

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import gradfit
+from gradfit.data import arrays
 from gradfit.descent import sparse_powers
 
 
@@ -96,3 +97,21 @@ def test_a_bad_cell_is_named(value):
     for attempt in (lambda: gradfit.fit(X, y, degree=2), lambda: fit.predict(X)):
         with pytest.raises(ValueError, match="row 2001, column 3"):
             attempt()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_classes_in_sparse_rows_are_made_dense_once_for_all_the_steps(monkeypatch, n_classes):
+    made, densified = [], arrays.densified
+    monkeypatch.setattr(arrays, "densified", lambda block: made.append(block.n_rows) or densified(block))
+    for name, value in {"_COPIED_CELLS": 4000, "_MOST_COPIED_CELLS": 0, "KEPT_BYTES": 0}.items():
+        monkeypatch.setattr(arrays, name, value)
+    monkeypatch.setattr(sparse_powers, "_RUN_ENTRIES", 10**6)
+    X, y = table()
+    noisy, counts = y + 8 * np.random.default_rng(2).logistic(size=len(y)), np.arange(len(y)) % 3
+    labels = np.searchsorted(np.quantile(noisy, np.arange(1, n_classes) / n_classes), noisy)
+    fit = gradfit.fit(scipy.sparse.csr_array(X), labels, weights=counts, degree=2, loss="logistic")
+    assert len(made) > 2
+    assert sum(made) == 2 * np.count_nonzero(counts)  # for the sums, and for the descent
+    design = StandardScaler().fit_transform(PolynomialFeatures(2, include_bias=False).fit_transform(X))
+    wanted = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-12).fit(design, labels, counts)
+    np.testing.assert_allclose(fit.predict_proba(X), wanted.predict_proba(design), atol=1e-7)

@@ -96,7 +96,7 @@ class Descent:
         # Only the error rule is sure to go on until the curvature has been measured, and then one step more.
         self.runs_to_the_end = problem.runs_to_the_end and not problem.options.l1
         has_matrix = not (problem.is_wide or self.objective.few_rows)
-        self.may_guess = self.runs_to_the_end and problem.is_one_block and has_matrix
+        self.may_guess = self.runs_to_the_end and has_matrix and self.objective.reader.has_rows_at_hand
         self.drift = Drift(self.newton, self.runs_to_the_end and not problem.penalised)
         self.last_guessed = problem.most_steps - _SURE_STEPS
         # With this, those steps go on to the end, and the matrix waits until standard errors are wanted.

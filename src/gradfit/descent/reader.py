@@ -12,6 +12,7 @@ from gradfit.data.source import Source
 from gradfit.descent import passes
 from gradfit.descent.problem import Problem
 from gradfit.descent.question import Question, Totals
+from gradfit.descent.sparse_powers import SparsePowers
 from gradfit.descent.threads import in_parallel, quiet_blas
 from gradfit.descent.walked import Copied, Uncopied, Walked
 from gradfit.maths.coordinates import Coordinates
@@ -32,7 +33,7 @@ class Reader:
         self.is_small = passes.is_small(n_rows * coordinates.basis.size, problem.n_free)
         self._is_one_block = problem.is_one_block or rows is not None
         self._may_keep = n_rows * coordinates.basis.size <= _MOST_KEPT_CELLS
-        self._n_free = problem.n_free
+        self._n_free, self._n_rows, self._sample = problem.n_free, n_rows, problem.survey.sample
         self._layouts: dict[Any, Any] = {}
 
     def ask(self, question: Question, by_products: bool) -> Totals:
@@ -45,8 +46,15 @@ class Reader:
             return _totals(self._kept_copies if self._may_keep else self._copies(), question)
         if self._is_one_block:
             return passes.totals(question, self._block, self._layouts)
+        if not question.row_by_row and self._held_powers:
+            return self._held_powers.totals(question, passes.totals, True)
         totals: Totals = self.rows.reduce(partial(passes.totals, question), add)
         return totals
+
+    @property
+    def has_rows_at_hand(self) -> bool:
+        """Whether a pass has nothing to parse or copy."""
+        return self._is_one_block or self._held_powers is not None
 
     @cached_property
     def copied(self) -> Copied:
@@ -66,6 +74,14 @@ class Reader:
         """Rotating each row costs more than all else in a pass, so it is done once if there is room."""
         with quiet_blas:
             return in_parallel(list, self._copies())
+
+    @cached_property
+    def _held_powers(self) -> SparsePowers | None:
+        """Sparse rows come in dense blocks, whose making and expanding would cost each pass ten times its sums."""
+        if not (self.classes and self.rows.holds_rows and self._sample):
+            return None
+        powers = SparsePowers.of(self._sample, self.coordinates.basis)
+        return powers if powers and powers.hold(self.rows, self._n_rows) else None
 
     @cached_property
     def _block(self) -> Block:

@@ -8,11 +8,12 @@ import math
 from collections.abc import Callable
 from functools import cached_property, reduce
 from operator import add
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gradfit.data.block import Block, join
+from gradfit.data.source import Source
 from gradfit.descent.question import Question, Totals
 from gradfit.descent.threads import in_parallel
 from gradfit.maths.basis import Basis
@@ -38,7 +39,8 @@ class SparsePowers:
         self.n_entries, self.n_pairs = float(per_row.mean()), float((per_row * per_row).mean()) / 2
         self._most_entries = self.n_entries + basis.size / 100  # the sample can miss one full row in a hundred
         self.plain = basis.flattened()
-        self._kept: list[Block] | None = None
+        self._kept: Block | None = None
+        self._layouts: dict[Any, Any] = {}
 
     @staticmethod
     def of(block: Block, basis: Basis) -> SparsePowers | None:
@@ -76,9 +78,7 @@ class SparsePowers:
 
         def of_part(part: Block) -> tuple[Block, Array, Array]:
             rows = next((expansion := self._expansion(part)).runs())
-            # In order of length, the processor can foresee where each row ends.
-            lengths = np.diff(rows.sparse.indptr).astype(np.int16)
-            return rows[lengths.argsort(kind="stable")], *expansion.ranges()
+            return _by_length(rows), *expansion.ranges()
 
         parts, lows, highs = zip(*in_parallel(of_part, self._parts(_PART_CELLS)), strict=True)
         rows = join(parts)
@@ -89,9 +89,15 @@ class SparsePowers:
         parts, are_finite = zip(*(scored(run, self.plain, plain) for run in runs), strict=True)
         return np.concatenate(parts, axis=1), all(are_finite)
 
-    def totals(self, question: Question, answered: Callable[[Question, Block], Totals], comes_back: bool) -> Totals:
+    def hold(self, rows: Source, n_rows: int) -> bool:
+        """Keep the sparse table of these rows, of which the block is a sample, if there is room."""
+        if has_room := self.n_entries * n_rows <= _RUN_ENTRIES and self.pays(0, True) and self.pays(1, True):
+            self._kept = join(rows.reduce(self._runs_to_keep, add))
+        return has_room
+
+    def totals(self, question: Question, answered: Callable[..., Totals], comes_back: bool) -> Totals:
         if comes_back and self._may_keep:
-            self._kept = self._kept or list(self._expansion(self.block).runs())
+            self._kept = self._kept or join(self._runs_to_keep(self.block))
         walked, transfer, size = question.coordinates, self._transfer, self.basis.size
         ones, target = np.ones(size), (walked.target_mean, walked.target_spread)
         as_they_are = Coordinates(self.plain, np.arange(size), np.zeros(size), ones, ones, *target)
@@ -100,7 +106,12 @@ class SparsePowers:
             as_they_are, question.classes, transfer.back(walked.push(theta)), question.with_hessian,
             None if along is None else transfer.back(walked.push(along)),
         )  # fmt: skip
-        result = reduce(add, (answered(asked, run) for run in self._kept or self._expansion(self.block).runs()))
+        if self._kept:
+            asked.kept_shares = question.kept_shares
+            result = answered(asked, self._kept, self._layouts)
+            question.kept_shares = asked.kept_shares
+        else:
+            result = reduce(add, (answered(asked, run) for run in self._expansion(self.block).runs()))
 
         def pulled(values: Array) -> Array:
             return walked.pull(transfer.forward(values))
@@ -109,6 +120,9 @@ class SparsePowers:
         if result.hessian is not None:
             result.hessian = np.ascontiguousarray(pulled(pulled(result.hessian).transpose(2, 3, 0, 1)))
         return result
+
+    def _runs_to_keep(self, rows: Block) -> list[Block]:
+        return list(map(_by_length, self._expansion(rows).runs()))
 
     def _parts(self, least_cells: int) -> list[Block]:
         """The split depends on the size alone, as for the kernels."""
@@ -141,3 +155,8 @@ class SparsePowers:
 
         room = min(self._most_entries, _RUN_ENTRIES / self.block.n_rows) * rows.n_rows  # all parts share the most
         return Expansion(rows, self.basis, self.is_sparse, self._at_zero, int(room))
+
+
+def _by_length(rows: Block) -> Block:
+    """In this order, the processor can foresee where each row ends."""
+    return rows[np.diff(rows.sparse.indptr).astype(np.int16).argsort(kind="stable")]

@@ -7,7 +7,7 @@ import numpy as np
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums
 from gradfit.maths.transfer import convert
-from gradfit.maths.types import EPSILON, Array, Real
+from gradfit.maths.types import EPSILON, Array, Real, times
 
 
 @dataclass(eq=False, slots=True)
@@ -62,7 +62,7 @@ class Coordinates:
         pulled: Array = np.multiply(values[..., :1], self.mean, out=np.empty_like(picked))  # in the same layout
         np.subtract(picked, pulled, out=pulled)
         pulled *= self.factor
-        return pulled if self.rotation is None else pulled @ self.rotation
+        return pulled if self.rotation is None else times(pulled, self.rotation)
 
     def pull_rows(self, design: Array) -> Array:
         """`pull` for a design, which has one term in each row and a constant term of 1."""
@@ -72,7 +72,8 @@ class Coordinates:
 
     def push(self, steps: Array) -> Array:
         """From here to the basis, for differences of coefficients: the transpose of `pull`."""
-        scaled: Array = np.multiply(steps if self.rotation is None else steps @ self.rotation.T, self.factor, order="C")
+        steps = steps if self.rotation is None else times(steps, self.rotation.T)
+        scaled: Array = np.multiply(steps, self.factor, order="C")
         pushed = scaled
         if not (isinstance(self._picked, slice) and len(self.kept) == self.basis.size):
             pushed = np.zeros((*steps.shape[:-1], self.basis.size))

@@ -8,7 +8,7 @@ import numpy as np
 from gradfit.maths.basis import Basis
 from gradfit.maths.doubled import Doubled, two_product
 from gradfit.maths.shares import affine, column_tables, pairs, shares, to_decimal
-from gradfit.maths.types import Array, Real
+from gradfit.maths.types import Array, Real, times
 
 # Raw coefficients of a polynomial in years cancel to some 30 digits; this leaves as many again.
 _DIGITS = decimal.Context(prec=70)
@@ -55,7 +55,7 @@ class Transfer:
     def forward(self, values: Array) -> Array:
         """values T', for rows and sums. Where both bases have the same terms, they may lack the target."""
         end = None if values.shape[-1] == self.width else -1
-        product: Array = values[..., : self.n_lower] @ self.lower[:end, : values.shape[-1]].T
+        product = times(values[..., : self.n_lower], self.lower[:end, : values.shape[-1]].T)
         if not self.is_dense:
             product += values[..., self.own] * self.stretch[:end]
         return product
@@ -84,9 +84,9 @@ class Transfer:
         """coefficients T, where both bases have the same terms. They lack the target's place."""
         size = coefficients.shape[-1]
         if self.is_dense:
-            return coefficients @ self.lower[:size, :size]
+            return times(coefficients, self.lower[:size, :size])
         product: Array = coefficients * self.stretch[:size]
-        product[..., : self.n_lower] = coefficients @ self.lower[:size]
+        product[..., : self.n_lower] = times(coefficients, self.lower[:size])
         return product
 
 

@@ -1,4 +1,4 @@
-"""Array types shared by every layer, and the two products of vectors that all of them use."""
+"""Array types shared by every layer, and the products that all of them use."""
 
 import math
 from typing import Any
@@ -20,3 +20,9 @@ def dot(a: Array, b: Array) -> float:
 
 def norm(vector: Array) -> float:
     return math.sqrt(dot(vector, vector))
+
+
+def times(rows: Array, matrix: Array) -> Array:
+    """Along the last axis. With more than two, `@` would read the matrix once for each of the leading places."""
+    product: Array = rows @ matrix if rows.ndim <= 2 else np.tensordot(rows, matrix, 1)
+    return product
