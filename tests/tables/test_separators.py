@@ -85,7 +85,7 @@ def test_points_that_only_thousands_explain_are_put_to_the_user(write, form):
     np.testing.assert_allclose(gradfit.fit(path, decimal="comma").theta, [500, 10_000])
 
 
-@pytest.mark.parametrize("cells", [["0", "1.250", "2.500"], ["1", "2.125", "3.25"], ["1", "1.125", "1.375"]])
+@pytest.mark.parametrize("cells", [["1", "1.250", "2.500"], ["100", "2.120", "3.25"], ["100", "1.125", "1.375"]])
 def test_three_decimals_are_otherwise_a_fraction(write, cells):
     fit = gradfit.fit(write("x,y\n" + "".join(f"{x},{y}\n" for x, y in enumerate(cells))))
     np.testing.assert_allclose(fit.theta, np.polyfit(range(3), list(map(float, cells)), 1)[::-1], atol=1e-12)

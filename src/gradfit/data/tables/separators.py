@@ -143,7 +143,7 @@ def _wide_signs_divide(changed: Opening, plain: str, opening: Opening, rival: st
     before, after = ({row.line for row in each} for each in (opening.even_rows(rival), even))
     if any(row.line in before and row.line not in after for row in rows):
         return False
-    mended = {row.line for row in opening.rows(rival)} & after - before
+    mended = {row.line for row in opening.rows(rival)} & (after - before)
     return len(mended) > 1 or max(mended, default=0) > min(opening.table_lines(rival), default=0)  # not just a title
 
 

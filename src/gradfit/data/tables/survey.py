@@ -225,7 +225,7 @@ def _signs_of_grouping(numbers: Array, is_grouped: Array) -> dict[str, int]:
     fractions, others = numbers[is_grouped], abs(numbers[~is_grouped])
     return {
         "padded": int((fractions.round(2) == fractions).sum()),
-        "short": int(((others >= 1) & (others < 1000)).sum()),
+        "short": int(((others >= 100) & (others < 1000)).sum()),
     }
 
 
