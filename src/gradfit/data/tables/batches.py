@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import polars as pl
@@ -27,8 +27,8 @@ class LazyTable(Table):
         with self._explained():
             schema = frame.collect_schema()
         self.names = own_columns(schema.names())
-        places = {name: place for place, name in enumerate(schema)}
-        self._places = [places[name] for name in self.names]
+        if len(self.names) < len(schema):
+            self._frame = frame.drop(schema.keys() - self.names)
         self.numeric, self.categorical = polars_kinds([schema[name] for name in self.names])
 
     def head(self) -> tuple[Chunk, bool]:
@@ -38,7 +38,7 @@ class LazyTable(Table):
         return _Batch(self, frame, self._first_row), frame.height < most
 
     def pieces(self, wanted: Mapping[int, Hint] | None) -> Iterator[Piece]:
-        frame = self._frame if wanted is None else self._frame.select(pl.nth([self._places[at] for at in wanted]))
+        frame = self._frame if wanted is None else self._frame.select(pl.nth(list(wanted)))
         done = 0
         with self._explained():
             for batch in frame.collect_batches(chunk_size=_piece_rows(len(wanted or self.names))):
@@ -60,10 +60,16 @@ class ParquetTable(LazyTable):
 
     def __init__(self, path: Path, label: str) -> None:
         super().__init__(pl.scan_parquet(path, glob=False, hive_partitioning=False), label)
-        with self._explained(), suppress(json.JSONDecodeError):
-            self.index_names = index_names(json.loads(pl.read_parquet_metadata(path).get("pandas", "null")))
+        self._path = path
         with self._explained():
             self._n_rows = self._frame.select(pl.len()).collect().item()
+
+    @cached_property
+    def index_names(self) -> list[str]:  # type: ignore[override]
+        """It takes one more reading of the footer, and only a default target needs it."""
+        with self._explained(), suppress(json.JSONDecodeError):
+            return index_names(json.loads(pl.read_parquet_metadata(self._path).get("pandas", "null")))
+        return []
 
     def split(self) -> Sequence[Table]:
         length = PIECES_IN_A_TASK * _piece_rows(len(self.names))

@@ -103,8 +103,8 @@ class Planner:
         others = [position for position in range(len(table.names)) if position != self._weights]
         if not others:
             raise DataError(f"There are no columns to fit in {table.label}. Give a target and a feature.")
-        last = next((at for at in reversed(others) if table.names[at] not in table.index_names), others[-1])
-        self._target = last if request.target is None else find(request.target)
+        from_the_end = (at for at in reversed(others) if table.names[at] not in table.index_names)
+        self._target = next(from_the_end, others[-1]) if request.target is None else find(request.target)
         if self._target == self._weights:
             raise OptionError(f"{table.names[self._target]!r} cannot be both the target and the weights. Choose one.")
         self.declared = {*table.categorical, *finder.several(request.reading.categories or ())}
