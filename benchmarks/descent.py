@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge, SGDClassifier, SGDRegressor
 
 import gradfit
@@ -26,6 +27,7 @@ def races():
     for n_rows in (100, 10**4, 10**6):
         yield f"lbfgs, {shape(n_rows, 17)}", partial(lbfgs, n_rows, 17)
     yield "5 stochastic epochs, 1M x 20", partial(stochastic, 10**6, 20, 2.5)
+    yield "5 stochastic epochs, pandas, 1M x 17", partial(stochastic, 10**6, 17, 2, pd.DataFrame)
     for size in [(100, 3), (100, 17), (1000, 17), (10**4, 17), (100, 130), (1000, 130), (10**4, 130)]:
         yield f"5 stochastic epochs, {shape(*size)}", partial(stochastic, *size, 1)
     for size in [(100, 17), (10**4, 17), (10**6, 17)]:
@@ -119,10 +121,11 @@ def excess_cost(X, y):
     return lambda answer: (cost(answer) - least) / y.var()
 
 
-def stochastic(n_rows, n_columns, target):
+def stochastic(n_rows, n_columns, target, form=np.asarray):
     X, y = simulated.regression(n_rows, n_columns)
-    others = {"SGDRegressor": lambda: SGDRegressor(penalty=None, max_iter=5, tol=None, random_state=0).fit(X, y)}
-    ours = partial(gradfit.fit, X, y, batch_size=1, max_iter=5, stop="never")
+    given = form(X)
+    others = {"SGDRegressor": lambda: SGDRegressor(penalty=None, max_iter=5, tol=None, random_state=0).fit(given, y)}
+    ours = partial(gradfit.fit, given, y, batch_size=1, max_iter=5, stop="never")
     return Race(ours, others, target, excess_cost(X, y), 1e-3 if n_rows > 1000 else 0.1)
 
 

@@ -18,7 +18,7 @@ TOLERANCES = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10)
 
 def linear(X, y, weights=None):
     frame = X if isinstance(X, pl.DataFrame) else pl.DataFrame(np.asarray(X), orient="row")
-    names, frame = frame.columns, frame.with_columns(y=y).rechunk()
+    names, frame = frame.columns, frame.with_columns(y=y)
     query = polars_ds.lin_reg(*names, target="y", add_bias=True)
 
     def with_polars_ds():

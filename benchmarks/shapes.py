@@ -31,6 +31,8 @@ FORMS = {
     "badly scaled": simulated.badly_scaled,
     "nearly dependent": _nearly_dependent,
 }
+# In the chunks that the reader leaves.
+READ_FORMS = {f"Polars from {kind}": partial(simulated.as_polars_reads, kind) for kind in ("CSV", "Parquet")}
 
 
 def races():
@@ -43,6 +45,9 @@ def races():
     for n_rows in (100, 1000, 10**4, 10**6):
         for name, form in FORMS.items():
             yield f"fit, {name}, {shape(n_rows, 17)}", partial(line, n_rows, 17, form)
+        if n_rows >= 10**6:
+            for name, form in READ_FORMS.items():
+                yield f"fit, {name}, {shape(n_rows, 17)}", partial(line, n_rows, 17, form)
         yield f"fit, dependent columns, {shape(n_rows, 17)}", partial(underdetermined, n_rows, 17)
         yield f"fit, weights, {shape(n_rows, 17)}", partial(line, n_rows, 17, weighted=True)
         yield f"fit, degree 3, {shape(n_rows, 5)}", partial(cubic, n_rows)

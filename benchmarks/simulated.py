@@ -1,6 +1,9 @@
 """Simulated tables, and independent answers to hold the contenders to."""
 
+import io
+
 import numpy as np
+import polars as pl
 import scipy.linalg
 import scipy.sparse
 
@@ -108,3 +111,9 @@ def distance_from(truth, X):
 def difference_from(wanted):
     """The largest difference between arrays, as a share of the largest value."""
     return lambda answer: float(np.abs(np.asarray(answer, float) - wanted).max() / np.abs(wanted).max())
+
+
+def as_polars_reads(kind, X):
+    frame, file = pl.DataFrame(X, orient="row"), io.BytesIO()
+    getattr(frame, f"write_{kind.lower()}")(file)
+    return getattr(pl, f"read_{kind.lower()}")(file.getvalue())

@@ -295,3 +295,11 @@ def test_a_narrow_valley_is_blamed_when_the_best_rate_swings(seed):
     X = rng.normal(size=(200, 2)) * 1e-3 + 1e4
     with pytest.warns(gradfit.ConvergenceWarning, match="strongly correlated"):
         gradfit.fit(X, (X[:, 0] - X[:, 1]) * 1e3 + rng.normal(size=200), optimizer="gd", fit_intercept=False)
+
+
+@pytest.mark.parametrize("kind", ["f8", "f4", "i8", "i2"])
+def test_epochs_on_a_long_column_major_table_are_those_on_its_rows(kind):
+    X, y = table(70_000, 5)
+    X, options = (100 * X).astype(kind), {"batch_size": 8, "max_iter": 2, "stop": "never"}
+    by_rows = quiet_fit(np.ascontiguousarray(X), y, **options)
+    np.testing.assert_allclose(quiet_fit(np.asfortranarray(X), y, **options).theta, by_rows.theta, rtol=1e-9)

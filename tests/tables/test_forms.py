@@ -2,6 +2,7 @@
 
 import bz2
 import datetime
+import decimal
 import gzip
 import io
 import lzma
@@ -257,6 +258,15 @@ def test_times_in_a_sheet_are_days_as_the_sheet_has_them(tmp_path, style, unit):
         sheet.write_column(1, 0, X * unit, book.add_format({"num_format": style}))
         sheet.write_column(1, 1, Y)
     np.testing.assert_allclose(gradfit.fit(tmp_path / "times.xlsx").theta, LINE / [1, unit], rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [float, decimal.Decimal])
+def test_fractions_as_objects_are_numbers(kind):
+    x, y = (pd.Series([*map(kind, values.tolist()), None], dtype=object) for values in (X, Y))
+    x[0] = int(X[0])
+    for fit in (gradfit.fit(pd.DataFrame({"x": x, "y": y})), gradfit.fit(x.to_frame("x"), y.to_numpy())):
+        np.testing.assert_allclose(fit.theta, LINE, rtol=1e-12)
+        assert fit.rows_dropped == 1
 
 
 def test_durations_as_objects_are_days():

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gradfit.data.chunked import Chunked
 from gradfit.errors import DataError
 from gradfit.maths.types import Array
 
@@ -45,7 +46,8 @@ class Coded:
 class Block:
     """Rows with their features grouped by kind, each group in the order of the schema.
 
-    `numbers` is a 2-D array, or a sequence of 1-D columns; any strides and any real dtype will do.
+    `numbers` is a 2-D array, or a sequence of 1-D columns; any strides and any real dtype will do. Such a column, or
+    a numeric target, may be `Chunked`.
     """
 
     n_rows: int
@@ -68,6 +70,11 @@ class Block:
     def n_cells(self) -> int:
         stored = 0 if self.sparse is None else self.sparse.nnz
         return int(self.n_rows * (len(self.columns) + len(self.categories) + 1) + stored)
+
+    @property
+    def numeric_target(self) -> Array | float:
+        """0 if the target is no number."""
+        return 0.0 if self.target is None or isinstance(self.target, Coded) else np.asarray(self.target)
 
     def by_column(self) -> Array:
         """The numeric features with one column in each row; a copy only if they lie apart."""
@@ -122,7 +129,7 @@ SIGN = "sign"  # (SIGN, column, sign) is in the tally for each currency or % amo
 
 def _rows_of(matrix: Array, rows: slice | Array) -> Array:
     """`take` is twice as quick as indexing, but would first copy a matrix whose values do not lie together."""
-    if isinstance(rows, slice) or rows.dtype == bool or not matrix.flags.forc:
+    if isinstance(rows, slice) or isinstance(matrix, Chunked) or rows.dtype == bool or not matrix.flags.forc:
         return matrix[rows]
     return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix.T.take(rows, axis=1).T
 

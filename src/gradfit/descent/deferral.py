@@ -47,7 +47,7 @@ def put_off_powers(block: Block, guess: Basis, centred: bool) -> PutOffSums[Bloc
         return None
     rows, low, high = table
     mean = np.zeros(len(low))
-    mean[-1] = np.average(block.target, weights=block.weights) if isinstance(block.target, np.ndarray) else 0.0
+    mean[-1] = 0.0 if isinstance(block.target, Coded) else np.average(block.numeric_target, weights=block.weights)
     basis = basis_for(guess.terms, low, high, mean, centred, (), 0, "about zero")
     if not abs(np.log2(basis.scale[:-1])).max() * guess.terms.degree < _MOST_RAW_BITS:
         return None

@@ -31,7 +31,7 @@ def raw_columns(block: Block, out: Array | None = None) -> Array:
     raw = np.empty((len(block.columns) + 1, block.n_rows)) if out is None else out
     if len(raw) > 1:
         raw[:-1] = block.columns
-    raw[-1] = block.target if isinstance(block.target, np.ndarray) else 0.0
+    raw[-1] = block.numeric_target
     return raw
 
 

@@ -1,11 +1,13 @@
 """Joins an update rule to its memory and its schedule, to make the stepper that the loop calls."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from operator import call
 
 import numpy as np
 
+from gradfit.data.block import Block
 from gradfit.descent.loop import Objective, Stepper
 from gradfit.descent.newton import QuasiNewton
 from gradfit.descent.objectives import RowCost
@@ -19,6 +21,7 @@ from gradfit.maths.types import Array, Real
 
 # A short table's epochs are run several at a time, since a call costs as much as hundreds of rows.
 _ROWS_AT_ONCE = 8192
+_PIECE_CELLS, _CACHED_CELLS, _MOST_COPIED_CELLS = 1 << 16, 1 << 18, 1 << 28
 
 
 def stepper_for(
@@ -66,7 +69,7 @@ def _epochs(
 
     assert problem.rows is not None
     assert tuning.batch_size
-    block = problem.rows.gather()
+    block = _row_by_row(problem.rows.gather())
     epochs = Epochs(block, coordinates, problem.classes, tuning.optimizer, penalty.l2, tuning.batch_size)
     generator, n_rows = np.random.default_rng(problem.options.random_state), block.n_rows
     at_once = max(_ROWS_AT_ONCE // max(n_rows, len(penalty.l2)), 1)
@@ -109,3 +112,19 @@ def _epochs(
         return next(landings)
 
     return step
+
+
+def _row_by_row(block: Block) -> Block:
+    """A shuffled row costs a trip to memory for each column that lies apart, so one epoch repays a copy."""
+    numbers, n_columns = block.numbers, len(block.columns)
+    lies_so = isinstance(numbers, np.ndarray) and abs(numbers.strides[1]) < abs(numbers.strides[0])
+    if lies_so or n_columns < 3 or not _CACHED_CELLS < block.n_rows * n_columns <= _MOST_COPIED_CELLS:
+        return block[:]  # with no column in chunks
+    rows = np.empty((block.n_rows, n_columns), np.result_type(np.float32, *{c.dtype for c in block.columns}))
+    step, bare = max(_PIECE_CELLS // n_columns, 256), Block(block.n_rows, numbers)
+
+    def copy(start: int) -> None:
+        rows[start : start + step] = bare[start : start + step].by_column().T
+
+    in_parallel(copy, range(0, block.n_rows, step))
+    return replace(block, numbers=rows)[:]

@@ -172,7 +172,7 @@ class Surveyor:
         if self.degree == 1:
             return (False,) * (len(raw) - 1)
         suspects = ((raw == low[:, None]) | (raw == high[:, None])).all(axis=1)[:-1].tolist()
-        return tuple(suspect and _has_two_values(block.columns[c]) for c, suspect in enumerate(suspects))
+        return tuple(suspect and _has_two_values(block.columns[c][:]) for c, suspect in enumerate(suspects))
 
 
 def _has_two_values(column: Array) -> bool:

@@ -40,10 +40,12 @@ def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
     if plan.weights is not None:
         kept = _weighted_rows(chunk, plan.weights, columns[-1], kept, tally)
     rows = slice(None) if kept is None else np.flatnonzero(kept)
-    values: list[Any] = [
-        _levels(chunk, field, column, rows, plan, tally) if field.kind == "category" else column[rows]
-        for field, column in zip(fields, columns, strict=True)
-    ]
+    values: list[Any] = columns
+    for at, (field, column) in enumerate(zip(fields, columns, strict=True)):
+        if field.kind == "category":
+            values[at] = _levels(chunk, field, column, rows, plan, tally)
+        elif kept is not None:
+            values[at] = column[rows]
     features = values[: len(plan.features)]
     block = Block(
         chunk.n_rows if isinstance(rows, slice) else len(rows),
@@ -74,6 +76,9 @@ def _view(chunk: Chunk, plan: Plan, tally: Counter[Any]) -> Block | None:
 def _read(chunk: Chunk, field: Field, plan: Plan, tally: Counter[Any]) -> Any:
     if field.rule.form == "text":
         return read_words(chunk.column(field.position), None if plan.letter_case == "exact" else plan.markers)
+    is_as_it_lies = field.kind == field.rule.form == "number" and not plan.markers.numbers and field is not plan.weights
+    if is_as_it_lies and (chunked := chunk.chunked(field.position)):
+        return chunked
     return read_numbers(chunk, field, plan.markers, tally)
 
 
@@ -81,6 +86,7 @@ def _gaps(chunk: Chunk, field: Field, column: Array | Words) -> tuple[Array | No
     """Where a column has no value (None if nowhere), and the sum of its numbers."""
     if isinstance(column, Words):
         return column.codes < 0 if column.codes.min(initial=0) < 0 else None, 0.0
+    column = np.asarray(column)
     with np.errstate(all="ignore"):
         total = float(column.sum(dtype=float))
         if np.isfinite(total):

@@ -5,13 +5,13 @@ import decimal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import accumulate, pairwise
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gradfit.data.arrays import in_days, is_categorical
+from gradfit.data.chunked import Chunked
 from gradfit.data.records import is_null, is_pandas
 from gradfit.data.schema import made_up_name
 from gradfit.data.tables.table import Cells, Chunk, Hint, Piece, Table, Words
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 HEAD_ROWS = 10_000
-# Chunks of a Polars frame are joined up to this length, since each block has a fixed cost.
-SHORTEST_RUN = 16_384
+# Where a Polars column's chunks are shorter than this on average, joining them is quicker than finding them.
+_SHORTEST_CHUNKS = 2000
 _COPIED_ROWS, _COPIED_CELLS = 12_000, 1 << 22
 
 
@@ -107,16 +107,15 @@ class FrameTable(Table):
         return FrameChunk(self, 0, min(self.n_rows, HEAD_ROWS)), self.n_rows <= HEAD_ROWS
 
     def pieces(self, wanted: Mapping[int, Hint] | None) -> Iterator[Piece]:
-        for start, stop in pairwise(self.boundaries(wanted)):
-            yield Piece(partial(FrameChunk, self, start, stop))
-
-    def boundaries(self, wanted: Mapping[int, Hint] | None) -> Sequence[int]:
-        return [0, self.n_rows]
+        yield Piece(partial(FrameChunk, self, 0, self.n_rows))
 
     def cells(self, position: int, rows: slice) -> Cells:
         raise NotImplementedError
 
     def matrix(self) -> Array | None:
+        return None
+
+    def chunked(self, position: int) -> Chunked | None:
         return None
 
 
@@ -137,6 +136,10 @@ class FrameChunk(Chunk):
             return None
         matrix = self._table.matrix()
         return None if matrix is None else matrix[self._rows, first:stop]
+
+    def chunked(self, position: int) -> Chunked | None:
+        table = self._table
+        return table.chunked(position) if position < table.width and self.n_rows == table.n_rows else None
 
     def place(self, row: int) -> str:
         return f"row {self._rows.start + row} (counted from 0) of {self._table.label}"
@@ -175,6 +178,8 @@ class PandasTable(FrameTable):
             return np.asarray(values.to_numpy(float, na_value=np.nan) if values.isna().any() else values)
         if position in self.categorical and hasattr(values, "codes"):
             return _from_distinct(values.codes, values.categories.tolist())
+        if str(values.dtype) == "object" and (fractions := _as_fractions(np.asarray(values))) is not None:
+            return fractions
         try:
             codes, distinct = sys.modules["pandas"].factorize(values)
         except TypeError, NotImplementedError:
@@ -200,18 +205,13 @@ class PolarsTable(FrameTable):
             return None
         return self.frame.to_numpy()  # type: ignore[no-any-return]
 
-    def boundaries(self, wanted: Mapping[int, Hint] | None) -> Sequence[int]:
-        ends: set[int] = set()
-        for position, column in enumerate(self._columns if self.n_rows > SHORTEST_RUN else ()):
-            if position in self.numeric and (wanted is None or position in wanted):
-                ends.update(accumulate(column.chunk_lengths()))
-        cuts = [0]
-        for before, end in pairwise([0, *sorted(ends)]):
-            if end - before >= SHORTEST_RUN and before > cuts[-1]:
-                cuts.append(before)  # a long run is never copied for the sake of a short one
-            if end - cuts[-1] >= SHORTEST_RUN and end < self.n_rows:
-                cuts.append(end)
-        return [*cuts, self.n_rows]
+    def chunked(self, position: int) -> Chunked | None:
+        if self.n_rows <= HEAD_ROWS or not _is_like_numpy(self._dtypes[position]):
+            return None
+        column = self._columns[position]
+        if not 1 < column.n_chunks() <= self.n_rows / _SHORTEST_CHUNKS or column.has_nulls():
+            return None
+        return Chunked([chunk.to_numpy() for chunk in column.get_chunks()])
 
     def cells(self, position: int, rows: slice) -> Cells:
         column, length = self._columns[position], rows.stop - rows.start
@@ -232,8 +232,7 @@ def polars_kinds(dtypes: Sequence[pl.DataType]) -> tuple[set[int], set[int]]:
 def polars_cells(column: pl.Series, dtype: pl.DataType | None = None) -> Cells:
     dtype = column.dtype if dtype is None else dtype
     if dtype.is_numeric():
-        unlike_numpy = type(dtype).__name__ in ("Decimal", "Int128", "UInt128")
-        return (column.cast(float) if unlike_numpy else column).to_numpy()
+        return (column if _is_like_numpy(dtype) else column.cast(float)).to_numpy()
     import polars as pl
 
     if dtype in (pl.Date, pl.Datetime, pl.Duration) or (dtype == pl.Boolean and not column.has_nulls()):
@@ -241,6 +240,10 @@ def polars_cells(column: pl.Series, dtype: pl.DataType | None = None) -> Cells:
     if dtype.is_nested() or dtype.is_extension() or dtype in (pl.Object, pl.Binary):
         raise _unusable(column.name, f"values of type {dtype}")
     return column.cast(pl.String)
+
+
+def _is_like_numpy(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() and type(dtype).__name__ not in ("Decimal", "Int128", "UInt128")
 
 
 def _from_array(values: Array, name: str) -> Cells:
@@ -251,6 +254,8 @@ def _from_array(values: Array, name: str) -> Cells:
         return in_days(values)
     if kind not in "OUST":
         raise _unusable(name, f"values of type {values.dtype}")
+    if kind == "O" and (fractions := _as_fractions(values)) is not None:
+        return fractions
     seen: dict[Any, int] = {}
     try:
         codes = np.fromiter((seen.setdefault(value, len(seen)) for value in values.tolist()), np.int32)
@@ -259,6 +264,14 @@ def _from_array(values: Array, name: str) -> Cells:
     present = np.array([not is_null(value) for value in seen], bool)
     distinct = [value for value, kept in zip(seen, present, strict=True) if kept]
     return _from_distinct(np.where(present, np.cumsum(present) - 1, -1)[codes], distinct)
+
+
+def _as_fractions(objects: Array) -> Array | None:
+    """Floats or decimals, as a database gives them. They seldom repeat, so a search for the distinct ones is wasted."""
+    if not any(isinstance(value, float | decimal.Decimal) and value == value for value in objects[:100]):
+        return None
+    are_numbers = set(map(type, objects)) <= {float, np.float64, decimal.Decimal, int, type(None)}
+    return objects.astype(float) if are_numbers else None
 
 
 def _from_distinct(codes: Array, values: list[Any]) -> Cells:

@@ -111,22 +111,17 @@ class TableSource(Source):
         yield from self._kept
         if self._has_all:
             return
-        # Least squares seldom reads a file twice, and what was only sliced from a frame is not worth keeping.
-        is_wanted = not self.holds_rows and (self._findings is not None or self.schema.target.kind == "category")
+        # Least squares seldom reads a file twice.
+        is_wanted = self._findings is not None or self.schema.target.kind == "category"
         room, keeps = KEPT_BYTES if is_wanted else KEPT_BYTES // 8, True
         for loaded in load_all(self.tables, self.plan, self._scans, skip=len(self._kept)):
             size = self._kept_bytes + _size(loaded.block)
-            # What was converted from a frame is kept whatever its size.
-            keeps = keeps and (size <= room or (self.holds_rows and self._converts()))
+            keeps = self.holds_rows or (keeps and size <= room)  # a frame is one block
             if keeps:
                 self._kept.append(loaded)
                 self._kept_bytes = size
             yield loaded
         self._has_all = keeps
-
-    def _converts(self) -> bool:
-        numeric = self.tables[0].numeric
-        return self._scans or any(f.kind != "number" or f.position not in numeric for f in self.plan.fields)
 
     def gather(self) -> Block:
         if self._findings is None:  # nothing has yet shown that a frame is free of NaN

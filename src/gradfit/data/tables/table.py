@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 if TYPE_CHECKING:
     import polars as pl
 
+    from gradfit.data.chunked import Chunked
     from gradfit.maths.types import Array
 
 
@@ -47,6 +48,10 @@ class Chunk(ABC):
 
     def matrix(self, positions: Sequence[int]) -> Array | None:
         """These columns as one 2-D view, if that is how they lie in memory."""
+        return None
+
+    def chunked(self, position: int) -> Chunked | None:
+        """A column of numbers that `column` would have to copy into one array."""
         return None
 
 

@@ -1,10 +1,12 @@
 """Where a block's columns lie in memory, and in what order their cache lines are asked for."""
 
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from gradfit.data.chunked import Chunked
 from gradfit.descent.compiled.memory import DTYPES, LINE, SIDE_BY_SIDE
 from gradfit.maths.types import Array
 
@@ -73,6 +75,34 @@ def runs_of(arrays: Sequence[Array]) -> list[Run]:
         elif run.count:
             runs.append(run)
     return runs
+
+
+class Chunks:
+    """Where each column's row 0 would lie if the whole were laid out as in each stretch between the ends of chunks."""
+
+    def __init__(self, columns: Sequence[Array | Chunked]) -> None:
+        chunked = {at: column for at, column in enumerate(columns) if isinstance(column, Chunked)}
+        self._cuts = sorted({start for column in chunked.values() for start in column.starts})
+        # From address 0, so that a kernel which is not given a stretch fails at once.
+        self.runs = [Run(0, c.dtype.itemsize, c.dtype, 1, 0) if isinstance(c, Chunked) else run_of(c) for c in columns]
+        self._shifts = np.zeros((len(self._cuts) - 1, len(columns)), np.int64)
+        for at, column in chunked.items():
+            starts = np.array(column.starts[:-1])
+            self._shifts[:, at] = (column.addresses - starts * column.dtype.itemsize)[
+                starts.searchsorted(self._cuts[:-1], "right") - 1
+            ]
+        self._request_shifts = self._shifts[:, [run.stride != 0 for run in self.runs]]  # a single column has one
+
+    def between(
+        self, start: int, stop: int, columns: Array, requests: Array
+    ) -> Iterator[tuple[Array, Array, int, int]]:
+        """For each stretch of these rows: the `columns_of` and `requests_of` its runs, and its start and stop."""
+        cuts = self._cuts
+        for at in range(bisect_right(cuts, start) - 1, bisect_left(cuts, stop)):
+            own_columns, own_requests = columns.copy(), requests.copy()
+            own_columns[0] += self._shifts[at]
+            own_requests[:, 0] += self._request_shifts[at]
+            yield own_columns, own_requests, max(start, cuts[at]), min(stop, cuts[at + 1])
 
 
 def columns_of(runs: list[Run]) -> Array:

@@ -39,6 +39,7 @@ class Growth(NamedTuple):
 
 class Expansion:
     def __init__(self, block: Block, basis: Basis, is_sparse: Array, taken_off: Array, room: int) -> None:
+        block = block[:]  # with no column in chunks
         self.block, self.basis, self.room, size = block, basis, room, basis.n_polynomial
         frame = np.zeros(basis.n_columns + 1), np.ones(basis.n_columns + 1)
         as_they_are = Basis(polynomial_terms((False,) * basis.n_columns, 1), *frame, False, basis.levels)

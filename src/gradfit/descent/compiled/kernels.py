@@ -63,14 +63,20 @@ def write_scores(
         fill_run(table, work, first, count)
         score_all(table, work, first, count, coefficients, spare)
         for k in range(len(coefficients)):
-            whole = count // WIDTH * WIDTH
             for row in range(0, count, WIDTH):
                 check = check + 0.0 * load(spare, k, row)
-                if row < whole:
-                    store(out, k, first + row, load(spare, k, row))
-            for row in range(whole, count):
-                out[k, first + row] = spare[k, row]
+            _copy_out(spare, k, count, out, k, first)
     return bool(total(check) == 0)
+
+
+@inlined
+def _copy_out(lines: Array, line: int, count: int, out: Array, k: int, first: int) -> None:
+    """Never past the last row, since the next may be another thread's."""
+    whole = count // WIDTH * WIDTH
+    for row in range(0, whole, WIDTH):
+        store(out, k, first + row, load(lines, line, row))
+    for row in range(whole, count):
+        out[k, first + row] = lines[line, row]
 
 
 @kernel
@@ -164,10 +170,10 @@ def sum_log_loss_bending(
         if len(coefficients):
             _share_out(table, work, first, count, coefficients, shares, changes)
         for k in range(len(kept)):
-            for row in range(0, count, WIDTH):
-                if len(coefficients):
-                    store(kept, k, first + row, load(shares, free + k, row))
-                else:
+            if len(coefficients):
+                _copy_out(shares, free + k, count, kept, k, first)
+            else:
+                for row in range(0, count, WIDTH):
                     store(shares, free + k, row, load(kept, k, first + row))
         _slope_changes(table, work, first, count, direction, shares[free:], changes)
         add_gradients(table, work, first, count, changes, product)

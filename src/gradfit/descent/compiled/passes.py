@@ -10,7 +10,7 @@ import numpy as np
 from gradfit.data.block import Block
 from gradfit.descent.compiled import kernels
 from gradfit.descent.compiled.lanes import WIDTH
-from gradfit.descent.compiled.panel import ends_of, lines, workspace
+from gradfit.descent.compiled.panel import Work, ends_of, lines, workspace
 from gradfit.descent.compiled.table import Layout, Load
 from gradfit.descent.question import Question, Totals
 from gradfit.descent.threads import in_parallel
@@ -37,6 +37,11 @@ def _shared_out[T](block: Block, layout: Layout, result_size: int, task: Callabl
     return in_parallel(lambda start: task(start, min(start + rows, block.n_rows)), range(0, block.n_rows, rows))
 
 
+def _run(kernel: Callable[..., Any], layout: Layout, work: Work, start: int, stop: int, *others: Any) -> list[Any]:
+    """What the kernel returns for each stretch of these rows."""
+    return [kernel(table, work, first, last, *others) for table, first, last in layout.stretches(start, stop)]
+
+
 def sums(block: Block, basis: Basis, with_gram: bool) -> Sums:
     layout = Layout(block, basis, Load(matrices=with_gram))
     table, shape = layout.table, (layout.width, layout.width if with_gram else 2)
@@ -44,9 +49,9 @@ def sums(block: Block, basis: Basis, with_gram: bool) -> Sums:
     def task(start: int, stop: int) -> tuple[Array, Array, Array]:
         work, result = workspace(table), np.zeros(shape)
         if with_gram:
-            kernels.sum_gram(table, work, start, stop, lines(4, table.height), result)
+            _run(kernels.sum_gram, layout, work, start, stop, lines(4, table.height), result)
         else:
-            kernels.sum_moments(table, work, start, stop, result)
+            _run(kernels.sum_moments, layout, work, start, stop, result)
         return result, *ends_of(work)
 
     results, lows, highs = zip(*_shared_out(block, layout, shape[0] * shape[1], task), strict=True)
@@ -62,7 +67,8 @@ def scores(block: Block, basis: Basis, coefficients: Array) -> tuple[Array, bool
     out = np.empty((len(coefficients), block.n_rows))
 
     def task(start: int, stop: int) -> bool:
-        return kernels.write_scores(table, workspace(table), start, stop, spread, lines(len(out), table.height), out)
+        spare = lines(len(out), table.height)
+        return all(_run(kernels.write_scores, layout, workspace(table), start, stop, spread, spare, out))
 
     return out, all(_shared_out(block, layout, 1, task))
 
@@ -81,9 +87,8 @@ def totals(block: Block, question: Question, layouts: dict[Load, Layout] | None 
     spread[0, table.target] = -1.0 if along is None else 0.0
 
     def task(start: int, stop: int) -> tuple[float, Array]:
-        gradient = np.zeros(spread.shape)
-        slopes = lines(1, table.height)
-        return kernels.sum_squared_loss(table, workspace(table), start, stop, spread, slopes, gradient), gradient
+        gradient, slopes, work = np.zeros(spread.shape), lines(1, table.height), workspace(table)
+        return sum(_run(kernels.sum_squared_loss, layout, work, start, stop, spread, slopes, gradient)), gradient
 
     cost, gradient = _added(_shared_out(block, layout, layout.width, task))
     result = Totals(cost, coordinates.pull(layout.gathered(gradient)))
@@ -102,12 +107,13 @@ def _log_loss_bending(block: Block, layout: Layout, question: Question, comes_ba
     if kept is None:
         spread = layout.spread(coordinates.push(question.theta))
         may_keep = comes_back and len(spread) * block.n_rows <= max(block.n_cells // 2, _FEW_SHARES)
-        kept = np.empty((len(spread) * may_keep, block.n_rows + WIDTH))
+        kept = np.zeros((len(spread) * may_keep, block.n_rows + WIDTH))  # a lane may reach past the last row
         question.kept_shares = kept if may_keep else None
 
     def task(start: int, stop: int) -> Array:
         product, spares = np.zeros(direction.shape), (lines(n_classes, table.height), lines(n_classes, table.height))
-        kernels.sum_log_loss_bending(table, workspace(table), start, stop, spread, direction, spares, kept, product)
+        work = workspace(table)
+        _run(kernels.sum_log_loss_bending, layout, work, start, stop, spread, direction, spares, kept, product)
         return product
 
     product = reduce(iadd, _shared_out(block, layout, direction.size, task))
@@ -126,8 +132,8 @@ def _log_loss(block: Block, layout: Layout, question: Question) -> Totals:
             lines(count, table.height) for count in (n_classes, n_classes, table.n_dense + 1 if single else 4, 1)
         )
         work = workspace(table)
-        cost, wrong = kernels.sum_log_loss(table, work, start, stop, spread, spares, gradient, blocks, single)
-        return cost, wrong, gradient, blocks
+        parts = _run(kernels.sum_log_loss, layout, work, start, stop, spread, spares, gradient, blocks, single)
+        return *_added(parts), gradient, blocks
 
     cost, wrong, gradient, blocks = _added(_shared_out(block, layout, spread.size + len(pairs) * side**2, task))
     result = Totals(cost, coordinates.pull(layout.gathered(gradient)), wrong)

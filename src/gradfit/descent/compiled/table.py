@@ -1,12 +1,14 @@
 """A block and its basis, described in the plain arrays that a kernel can take."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gradfit.data.block import Block, Coded
-from gradfit.descent.compiled.addresses import KINDS, columns_of, requests_of, run_of, runs_of
+from gradfit.data.chunked import Chunked
+from gradfit.descent.compiled.addresses import KINDS, Chunks, columns_of, requests_of, run_of, runs_of
 from gradfit.descent.compiled.lanes import WIDTH
 from gradfit.descent.compiled.memory import DTYPES, LINE
 from gradfit.maths.basis import Basis
@@ -80,8 +82,9 @@ class Layout:
         n_in_place, numbers = in_place.n_columns, block.numbers
         arrays = [] if n_in_place else [numbers] if isinstance(numbers, np.ndarray) else [*numbers]
         arrays += _ZERO if target is None else target, _ONE if block.weights is None else block.weights
-        self.arrays = [array if array.dtype in KINDS else array.astype(np.float64) for array in arrays]
-        self.runs = [*runs_of(self.arrays[:-2]), run_of(self.arrays[-2]), run_of(self.arrays[-1])]
+        self.arrays = [array if array.dtype in KINDS else np.asarray(array, np.float64) for array in arrays]
+        self._chunks = Chunks(self.arrays) if Chunked in map(type, self.arrays) else None
+        self.runs = self._chunks.runs if self._chunks else [*runs_of(self.arrays[:-2]), *map(run_of, self.arrays[-2:])]
         n_terms = basis.n_polynomial - n_in_place
         fours = n_terms // 4 + 1
         height = (
@@ -104,6 +107,16 @@ class Layout:
             *_entries(block, basis, load),
         )
         self.width = 4 * fours + basis.size - n_terms
+
+    def stretches(self, start: int, stop: int) -> Iterator[tuple[Table, int, int]]:
+        """These rows, cut where any column's chunk ends, each part with the table that leads to it."""
+        if self._chunks is None:
+            yield self.table, start, stop
+            return
+        for columns, requests, first, last in self._chunks.between(
+            start, stop, self.table.columns, self.table.requests
+        ):
+            yield Table(columns, requests, *self.table[2:]), first, last
 
     @cached_property
     def places(self) -> Array:
