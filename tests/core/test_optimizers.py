@@ -303,3 +303,12 @@ def test_epochs_on_a_long_column_major_table_are_those_on_its_rows(kind):
     X, options = (100 * X).astype(kind), {"batch_size": 8, "max_iter": 2, "stop": "never"}
     by_rows = quiet_fit(np.ascontiguousarray(X), y, **options)
     np.testing.assert_allclose(quiet_fit(np.asfortranarray(X), y, **options).theta, by_rows.theta, rtol=1e-9)
+
+
+@pytest.mark.parametrize("n_rows", [300, 5000, 300_000])
+def test_epochs_over_a_copy_of_the_rows_match_those_over_the_rows(n_rows):
+    """Dropping rows of weight zero makes a copy, which must last as long as the kernel reads it."""
+    (X, y), kept = table(n_rows, 17), np.arange(n_rows) % 3 > 0
+    options = {"batch_size": 4, "max_iter": 3, "stop": "never"}
+    expected = quiet_fit(X[kept], y[kept], **options).theta
+    np.testing.assert_allclose(quiet_fit(X, y, weights=kept, **options).theta, expected, rtol=1e-9)

@@ -39,11 +39,10 @@ class Growth(NamedTuple):
 
 class Expansion:
     def __init__(self, block: Block, basis: Basis, is_sparse: Array, taken_off: Array, room: int) -> None:
-        block = block[:]  # with no column in chunks
-        self.block, self.basis, self.room, size = block, basis, room, basis.n_polynomial
+        self.basis, self.room, size = basis, room, basis.n_polynomial
         frame = np.zeros(basis.n_columns + 1), np.ones(basis.n_columns + 1)
         as_they_are = Basis(polynomial_terms((False,) * basis.n_columns, 1), *frame, False, basis.levels)
-        self._layout = Layout(block, as_they_are, Load())
+        self._layout = Layout(block[:], as_they_are, Load())  # with no column in chunks
         self._work = workspace(self._layout.table)
         filled, last, power = np.zeros((3, size), np.uint32)
         self._growth = Growth(
@@ -53,7 +52,7 @@ class Expansion:
 
     def runs(self) -> Iterator[Block]:
         """The rows, in parts that each end once they have more entries than `room`."""
-        block, size, n_entries, start = self.block, self.basis.size, self.room, 0
+        block, size, n_entries, start = self._layout.block, self.basis.size, self.room, 0
         while start < block.n_rows:
             places, values = np.empty(n_entries + size, np.int32), np.empty(n_entries + size)
             starts = np.zeros(block.n_rows - start + 1, np.int32)

@@ -72,10 +72,10 @@ class Table(NamedTuple):
 
 
 class Layout:
-    """Builds a `Table`, and keeps alive the arrays whose addresses it holds."""
+    """Builds a `Table`, and keeps alive the block and the copies whose addresses it holds."""
 
     def __init__(self, block: Block, basis: Basis, load: Load, classes: tuple[Any, ...] = ()) -> None:
-        self.load, target = load, block.target
+        self.block, self.load, target = block, load, block.target
         if isinstance(target, Coded):
             target = target.on(classes) if classes else None
         in_place = _in_place(block, basis, load)
