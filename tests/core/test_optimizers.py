@@ -1,11 +1,13 @@
 import re
 
 import numpy as np
+import polars as pl
 import pytest
 import scipy.optimize
 from hypothesis import given
 from hypothesis import strategies as st
 from oracles import centred_lstsq, classes, golf, quiet_fit, scaled_error, table
+from sklearn.linear_model import LogisticRegression
 
 import gradfit
 from gradfit.data.lessons import simulated_curve
@@ -312,3 +314,22 @@ def test_epochs_over_a_copy_of_the_rows_match_those_over_the_rows(n_rows):
     options = {"batch_size": 4, "max_iter": 3, "stop": "never"}
     expected = quiet_fit(X[kept], y[kept], **options).theta
     np.testing.assert_allclose(quiet_fit(X, y, weights=kept, **options).theta, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("tol", [1e-8, 1e-11])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_tolerance_under_the_usual_one_of_auto_is_reached(n_classes, tol):
+    X, y = classes(3000, 40, n_classes)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    fit = gradfit.GDClassifier(optimizer="lbfgs", tol=tol, l2=0.01, scale=False, max_iter=300).fit(X, y)
+    peer = LogisticRegression(alpha=0.01 * len(y), solver="newton-cholesky", tol=1e-14).fit(X, y)
+    assert fit.result_.status == "converged"
+    np.testing.assert_allclose(fit.coef_, peer.coef_, atol=20 * tol)
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_the_rate_for_mini_batches_does_not_depend_on_how_the_rows_come(loss):
+    X, y = table(40_000, 70)
+    frame = pl.DataFrame(X).with_columns(y=y if loss == "squared" else y > np.median(y))
+    options = {"loss": loss, "batch_size": 1, "max_iter": 1, "stop": "never"}
+    np.testing.assert_allclose(quiet_fit(frame.lazy(), **options).theta, quiet_fit(frame, **options).theta, atol=1e-7)

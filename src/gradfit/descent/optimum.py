@@ -1,5 +1,7 @@
 """`optimizer="auto"`: finds the optimum of any problem by preconditioned descent."""
 
+import math
+
 import numpy as np
 
 from gradfit.descent import least_squares, logistic
@@ -19,6 +21,8 @@ from gradfit.descent.whitening import SUM_ROUNDING
 from gradfit.maths.penalty import Penalty
 from gradfit.maths.types import Array, norm
 
+_TIGHTEST_TOL = 1e-13
+
 
 def find_optimum(problem: Problem) -> Optimum:
     problem = flattened(problem) or problem
@@ -37,6 +41,13 @@ def find_optimum(problem: Problem) -> Optimum:
         return optimum
     spanned = solve_in_span_alone(problem, penalty, find_optimum)
     return optimum if optimum.error < spanned.error else spanned
+
+
+def find_yardstick(problem: Problem) -> Optimum:
+    """The optimum by which a named optimizer is judged. Its error counts towards the walk's, so it must be far less."""
+    wanted = max(problem.tol(math.inf) / 10, _TIGHTEST_TOL)
+    usual = (logistic if problem.classes else least_squares).TOL
+    return find_optimum(problem.for_auto(wanted if wanted < usual else None))
 
 
 def _squares(problem: Problem, penalty: Penalty | None) -> Optimum:

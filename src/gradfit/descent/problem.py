@@ -250,11 +250,11 @@ class Problem:
         max_iter = max_iter if options.max_iter is None else options.max_iter
         return Stopping(options.stop, tol if options.tol is None else options.tol, max_iter)
 
-    def for_auto(self) -> Problem:
-        """The same minimum, sought with the default stopping rule."""
+    def for_auto(self, tol: float | None = None) -> Problem:
+        """The same minimum, sought with the default stopping rule, or to this error."""
         options = self.options
         plain = copy(self)
-        plain.options = Options(degree=options.degree, scale=options.scale, l1=options.l1, l2=options.l2)
+        plain.options = Options(degree=options.degree, scale=options.scale, l1=options.l1, l2=options.l2, tol=tol)
         plain.is_yardstick = bool(options.batch_size)
         return plain
 

@@ -125,7 +125,10 @@ class Coordinates:
         if not basis.chebyshev:
             reach = basis.reach(sums.low, sums.high) * basis.scale
             ends[: basis.n_polynomial] = basis.terms.values(reach[:-1])
-        sizes: Array = (ends[self.kept] + abs(self.mean)) * self.factor
+        high, low, columns = ends, -ends, slice(1, basis.n_columns + 1)
+        # A column's own ends do not depend on the centre, which differs with how the rows came in.
+        high[columns], low[columns] = (((end - basis.center) * basis.scale)[:-1] for end in (sums.high, sums.low))
+        sizes: Array = np.maximum(high[self.kept] - self.mean, self.mean - low[self.kept]) * self.factor
         return sizes
 
     def target_square(self, sums: Sums) -> float:

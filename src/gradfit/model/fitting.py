@@ -12,7 +12,7 @@ import numpy as np
 from gradfit.data.inputs import READING_OPTIONS, open_source
 from gradfit.data.schema import Description
 from gradfit.data.source import Source
-from gradfit.descent.optimum import find_optimum
+from gradfit.descent.optimum import find_optimum, find_yardstick
 from gradfit.descent.problem import Problem
 from gradfit.descent.survey import Survey, Surveyor
 from gradfit.descent.threads import quiet_blas
@@ -89,7 +89,7 @@ def fit_described(survey: Survey, description: Description, rows: Source | None,
             problem.whole_sums()  # each block alone may have seemed too short for them
         if options.optimizer != "auto" and not problem.walks_by_rows:  # once, for the walk and for the copy below
             (problem.few_rows if problem.has_few_rows else problem.normal_equations)()
-        optimum = find_optimum(problem if options.optimizer == "auto" else problem.for_auto())
+        optimum = find_optimum(problem) if options.optimizer == "auto" else find_yardstick(problem)
         return assemble(problem, optimum, description, options)
 
 
