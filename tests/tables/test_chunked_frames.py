@@ -45,7 +45,7 @@ def table():
     return columns, X, (X - X.mean(axis=0)) / X.std(axis=0) @ np.cos(np.arange(7)) + generator.logistic(size=N_ROWS)
 
 
-@given(st.lists(st.integers(0, 6), min_size=1, max_size=6), st.data())
+@given(st.lists(st.integers(0, 60), min_size=1, max_size=6), st.data())
 def test_rows_are_taken_as_from_one_array(lengths, data):
     whole = np.arange(sum(lengths) + 1.0)
     column = Chunked(np.split(whole, np.cumsum(lengths)))
@@ -137,3 +137,29 @@ def test_no_column_is_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X[:, 0].nbytes / 4
+
+
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32, pl.Int16, pl.Decimal(9, 1)])
+def test_nulls_in_long_columns_drop_their_rows(dtype):
+    generator = np.random.default_rng(4)
+    x, z = generator.integers(-99, 99, (2, 300_000))
+    y, kept = 3 + 2 * x - z + generator.standard_normal(len(x)), generator.random(len(x)) < 0.9
+    frame = pl.DataFrame(
+        {name: in_chunks(values, [99_999, 200_001]) for name, values in {"x": x, "z": z, "y": y}.items()}
+    )
+    frame = frame.with_columns(pl.when(pl.Series(kept)).then(pl.col("x")).cast(dtype).alias("x"))
+    fit, peer = gradfit.fit(frame), LinearRegression(tol=1e-14).fit(np.column_stack([x, z])[kept], y[kept])
+    np.testing.assert_allclose(fit.theta, [peer.intercept_, *peer.coef_], rtol=1e-9)
+    np.testing.assert_array_equal(np.isnan(fit.predict(frame)), ~kept)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["unused", *(f"level {k}" for k in range(9))])])
+def test_rare_levels_and_gaps_of_long_text_columns_are_found(dtype):
+    shared = pl.Series(["$5", "elsewhere"], dtype=pl.Categorical)
+    codes = np.arange(N_ROWS) % 4
+    codes[[1, 2, 50_002, 50_003, N_ROWS - 2, N_ROWS - 3]] = 8, 8, 6, 6, 5, 5
+    levels = pl.Series([f"level {code}" if code else None for code in codes]).cast(dtype)
+    truths = pl.Series(np.arange(N_ROWS) % 3 == 0).scatter([5], None)
+    fit = gradfit.fit(pl.DataFrame({"level": levels, "is": truths, "y": codes**2 + 0.5 * truths.fill_null(False)}))
+    assert (fit.rows_dropped, len(shared)) == (np.count_nonzero(codes == 0) + 1, 2)
+    np.testing.assert_allclose(fit.theta, [1, 3, 8, 24, 35, 63, 0.5], atol=1e-9)

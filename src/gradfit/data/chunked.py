@@ -21,6 +21,9 @@ class Chunked:
     def addresses(self) -> Array:
         return np.array([chunk.ctypes.data for chunk in self.chunks], np.int64)
 
+    def sum(self, dtype: type) -> Any:
+        return sum(chunk.sum(dtype=dtype) for chunk in self.chunks)
+
     def __len__(self) -> int:
         return self.starts[-1]
 
@@ -41,6 +44,8 @@ class Chunked:
 
     def _taken(self, rows: Array) -> Array:
         """Of row numbers that are not negative."""
+        if 8 * len(rows) > len(self):
+            return np.asarray(self)[rows]
         is_sorted = not (rows[1:] < rows[:-1]).any()
         order = slice(None) if is_sorted else rows.argsort()
         rows, taken = rows[order], np.empty(len(rows), self.dtype)

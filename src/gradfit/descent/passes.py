@@ -9,10 +9,10 @@ from gradfit.data.block import Block
 from gradfit.descent import plain, walked
 from gradfit.descent.question import Question, Totals
 from gradfit.descent.sparse_powers import SparsePowers
-from gradfit.descent.threads import in_parallel, quiet_blas
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums, is_wide
 from gradfit.maths.types import Array
+from gradfit.threads import in_parallel, quiet_blas
 
 # Under this many cells of design, NumPy is done long before Numba would have loaded.
 SMALL_CELLS = 1 << 19

@@ -13,10 +13,10 @@ from gradfit.descent import passes
 from gradfit.descent.problem import Problem
 from gradfit.descent.question import Question, Totals
 from gradfit.descent.sparse_powers import SparsePowers
-from gradfit.descent.threads import in_parallel, quiet_blas
 from gradfit.descent.walked import Copied, Uncopied, Walked
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.types import Array
+from gradfit.threads import in_parallel, quiet_blas
 
 _MOST_KEPT_CELLS, _RUN_CELLS = 1 << 23, 1 << 18
 _MOST_TASKS = 8

@@ -11,11 +11,11 @@ from gradfit.descent.loop import Stopping, descend, follow
 from gradfit.descent.narrowing import narrowed
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum, Problem
-from gradfit.descent.threads import quiet_blas
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.penalty import least_subgradient
 from gradfit.maths.sums import MANY_TERMS
 from gradfit.maths.types import Array, norm
+from gradfit.threads import quiet_blas
 
 _FIRST_CHOSEN = 100
 _MOST_SKETCHES, _SKETCH_STEPS = 8, 10

@@ -17,12 +17,12 @@ from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Optimum, Problem, Status
 from gradfit.descent.settings import Options
 from gradfit.descent.survey import Surveyor
-from gradfit.descent.threads import in_parallel, quiet_blas
 from gradfit.maths.doubled import Doubled
 from gradfit.maths.factors import inverse_root
 from gradfit.maths.penalty import Penalty
 from gradfit.maths.sums import gram_of
 from gradfit.maths.types import EPSILON, Array, norm
+from gradfit.threads import in_parallel, quiet_blas
 
 type Solver = Callable[[Problem], Optimum]
 

@@ -15,13 +15,13 @@ import numpy as np
 from gradfit.data.block import Block, join
 from gradfit.data.source import Source
 from gradfit.descent.question import Question, Totals
-from gradfit.descent.threads import in_parallel
 from gradfit.maths.basis import Basis
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.sums import Sums
 from gradfit.maths.terms import MAX_TERMS, recur
 from gradfit.maths.transfer import Transfer
 from gradfit.maths.types import Array
+from gradfit.threads import in_parallel
 
 if TYPE_CHECKING:
     from gradfit.descent.compiled.expansion import Expansion

@@ -12,12 +12,12 @@ from gradfit.descent.loop import Objective, Stepper
 from gradfit.descent.newton import QuasiNewton
 from gradfit.descent.objectives import RowCost
 from gradfit.descent.problem import Problem
-from gradfit.descent.threads import in_parallel
 from gradfit.descent.tuning import Tuning
 from gradfit.maths.coordinates import Coordinates
 from gradfit.maths.penalty import Penalty, shrink
 from gradfit.maths.rules import RULES, gd, look_ahead
 from gradfit.maths.types import Array, Real
+from gradfit.threads import in_parallel
 
 # A short table's epochs are run several at a time, since a call costs as much as hundreds of rows.
 _ROWS_AT_ONCE = 8192

@@ -13,13 +13,13 @@ from gradfit.data.block import MAX_LEVELS, Block, Coded, join
 from gradfit.descent import passes, plain
 from gradfit.descent.deferral import put_off_powers, when_to_multiply
 from gradfit.descent.settings import Options
-from gradfit.descent.threads import quiet_blas
 from gradfit.errors import DataError, NotFiniteError
 from gradfit.maths import sums as summing
 from gradfit.maths.basis import Basis, Powers, basis_for
 from gradfit.maths.sums import FewRowSums, PutOffSums, Sums, are_few, is_wide
 from gradfit.maths.terms import MAX_TERMS, check_size, count_terms, polynomial_terms
 from gradfit.maths.types import EPSILON, Array
+from gradfit.threads import quiet_blas
 
 SAMPLE_ROWS = 5000
 _SAMPLE_CELLS = 250_000

@@ -15,7 +15,6 @@ from gradfit.data.source import Source
 from gradfit.descent.optimum import find_optimum, find_yardstick
 from gradfit.descent.problem import Problem
 from gradfit.descent.survey import Survey, Surveyor
-from gradfit.descent.threads import quiet_blas
 from gradfit.descent.verdict import dependence_note
 from gradfit.errors import (
     ConvergenceWarning,
@@ -28,6 +27,7 @@ from gradfit.model.assembly import assemble
 from gradfit.model.options import FitOptions, checked_options
 from gradfit.model.result import Fit
 from gradfit.model.terms import kept_terms
+from gradfit.threads import quiet_blas
 
 # NumPy copies rows shorter than its buffer before it broadcasts along them, which takes three times as long.
 _UFUNC_BUFFER = 512

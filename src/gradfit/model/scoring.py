@@ -27,18 +27,28 @@ def score(model: Model, data: Any, target: Any, weights: Any, reading: dict[str,
         actual = _given_target(model, one_column(target, "y"))
         predicted = np.asarray(predict(model, data, None, 0.95, reading))
         complete = np.ones(len(predicted), bool)
-    weights = np.ones(len(complete)) if weights is None else real_array(one_column(weights, "weights"), "weights")
-    if len(actual) != len(predicted) or len(weights) != len(complete):
+    weights = None if weights is None else real_array(one_column(weights, "weights"), "weights")
+    if len(actual) != len(predicted) or (weights is not None and len(weights) != len(complete)):
         raise DataError(f"There are {len(complete):,} rows; give one target value and one weight for each.")
-    weights, known = weights[complete], _is_present(actual) & _is_present(predicted)
-    if not known.any() or check_weights(weights, "The weights") < 0 or not weights[known].any():
+    known = _is_present(actual) & _is_present(predicted)
+    if weights is not None and known.any():
+        check_weights(weights := weights[complete], "The weights")
+        weights = weights[known]
+    if not known.any() or (weights is not None and not weights.any()):
         raise DataError("There are no complete rows to score. Give at least one.")
-    actual, predicted, weights = actual[known], predicted[known], weights[known]
+    if not known.all():
+        actual, predicted = actual[known], predicted[known]
     if model.is_classifier:
         return float(np.average(actual == predicted, weights=weights))
-    deviations = actual - np.average(actual, weights=weights)
-    unit = np.abs(deviations).max() or 1.0  # keeps the squares in range
-    return 1 - unexplained(*(float(weights @ (gaps / unit) ** 2) for gaps in (actual - predicted, deviations)))
+    deviations = actual - np.average(actual.astype(float, copy=False), weights=weights)
+    unit = max(deviations.max(), -deviations.min()) or 1.0
+    return 1 - unexplained(*(_sum_of_squares(gaps, unit, weights) for gaps in (actual - predicted, deviations)))
+
+
+def _sum_of_squares(gaps: Array, unit: float, weights: Array | None) -> float:
+    """In a unit that keeps them in range. It uses up the gaps."""
+    squares = np.square(np.divide(gaps, unit, out=gaps), out=gaps)
+    return float(squares.sum() if weights is None else weights @ squares)
 
 
 def _is_present(values: Array) -> Array:
@@ -81,7 +91,7 @@ def _table_pairs(model: Model, data: Any, target: str | None, reading: dict[str,
         parts.append((actual, on_table_block(model, finish, block, None), kept))
     if not parts:
         raise DataError("There are no complete rows to score. Give at least one.")
-    actual, predicted, kept = map(np.concatenate, zip(*parts, strict=True))
+    actual, predicted, kept = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     return actual, predicted, kept
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 TRUTHS = {"false": 0.0, "true": 1.0}
+_GUESS_ROWS = 10_000
 
 
 class BadCellError(DataError):
@@ -41,11 +42,38 @@ def as_words(cells: Cells) -> Words:
         else:
             texts = [str(whole_if_possible(value)) for value in values.tolist()]
         return Words(np.where(cells == cells, codes, -1), texts)
+    # Finding the distinct values takes as long as looking them up, and a few rows show nearly all of them.
+    words = _looked_up(cells, cells.gather_every(step) if (step := len(cells) // _GUESS_ROWS) > 1 else cells)
+    if step < 2 or np.count_nonzero(words.codes < 0) == cells.null_count():
+        return words
+    is_missed = (words.codes < 0) & cells.is_not_null().to_numpy()
+    rest, codes = _looked_up(missed := cells.filter(is_missed), missed), words.codes.copy()
+    codes[is_missed] = rest.codes + len(words.values)
+    return Words(codes, words.values + rest.values)
+
+
+def _looked_up(text: pl.Series, among: pl.Series) -> Words:
     import polars as pl
 
-    distinct = cells.drop_nulls().unique()
-    places = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
-    return Words(places.to_numpy(), distinct.to_list())
+    distinct = among.drop_nulls().unique()
+    return Words(_codes_of(text.cast(pl.Enum(distinct), strict=False)), distinct.to_list())
+
+
+def categorical_words(column: pl.Series) -> Words:
+    """Just the words that it holds: Polars may share one list of categories among all the columns of a process."""
+    codes = _codes_of(column)
+    a_row_of = np.full(codes.max(initial=-1) + 2, -1)
+    a_row_of[codes] = np.arange(len(codes))
+    is_held = a_row_of[:-1] >= 0
+    places = np.append(is_held.cumsum() - 1, -1).astype(np.int32)
+    words = column.gather(a_row_of[:-1][is_held]).cast(str).to_list()
+    return Words(codes if is_held.all() else places.take(codes), words)
+
+
+def _codes_of(column: pl.Series) -> Array:
+    import polars as pl
+
+    return column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def whole_if_possible(value: Any) -> Any:

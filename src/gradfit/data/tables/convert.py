@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from gradfit.data.tables.plan import Field, Plan
 from gradfit.data.tables.table import Chunk, Words
 from gradfit.errors import DataError, NotFiniteError, suggestion
 from gradfit.maths.types import Array
+from gradfit.threads import in_parallel
 
 # Keys of the tally: DROPPED, (MISSING, column) and (SPELLING, column, spelling).
 DROPPED, MISSING, SPELLING = "dropped", "missing", "spelling"
+_LONG_ROWS, _FIRST_ROWS = 1 << 18, 2000  # a file's chunks are shorter, and on threads already
 
 
 @dataclass(slots=True)
@@ -36,16 +39,21 @@ def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
     columns = [_read(chunk, field, plan, tally) for field in fields]
     labelled = [(f, c) for f, c in zip(fields, columns, strict=True) if f.kind == "category" or f is plan.weights]
     scan = scan or any(_gaps(chunk, field, column)[0] is not None for field, column in labelled)
+    if (is_long := chunk.n_rows > _LONG_ROWS) and plan.target and not scan:  # this spares a pass that would meet one
+        scan = any(np.isnan(column[:_FIRST_ROWS]).any() for column in columns if not isinstance(column, Words))
     kept, sums = _complete_rows(chunk, plan, columns, tally) if scan else (None, [])
     if plan.weights is not None:
         kept = _weighted_rows(chunk, plan.weights, columns[-1], kept, tally)
     rows = slice(None) if kept is None else np.flatnonzero(kept)
-    values: list[Any] = columns
-    for at, (field, column) in enumerate(zip(fields, columns, strict=True)):
-        if field.kind == "category":
-            values[at] = _levels(chunk, field, column, rows, plan, tally)
-        elif kept is not None:
-            values[at] = column[rows]
+    if kept is not None:
+        numbers = [column for field, column in zip(fields, columns, strict=True) if field.kind != "category"]
+        take = itemgetter(rows)
+        taken = iter(in_parallel(take, numbers) if is_long else map(take, numbers))
+        columns = [c if field.kind == "category" else next(taken) for field, c in zip(fields, columns, strict=True)]
+    values: list[Any] = [
+        _levels(chunk, field, column, rows, plan, tally) if field.kind == "category" else column
+        for field, column in zip(fields, columns, strict=True)
+    ]
     features = values[: len(plan.features)]
     block = Block(
         chunk.n_rows if isinstance(rows, slice) else len(rows),
@@ -86,18 +94,19 @@ def _gaps(chunk: Chunk, field: Field, column: Array | Words) -> tuple[Array | No
     """Where a column has no value (None if nowhere), and the sum of its numbers."""
     if isinstance(column, Words):
         return column.codes < 0 if column.codes.min(initial=0) < 0 else None, 0.0
-    column = np.asarray(column)
     with np.errstate(all="ignore"):
         total = float(column.sum(dtype=float))
         if np.isfinite(total):
             return None, total
-        if (infinite := np.isinf(column)).any():
+        column = np.asarray(column)
+        gaps = np.isnan(column)
+        total = float(np.where(gaps, 0.0, column).sum(dtype=float))
+        if not np.isfinite(total) and (infinite := np.isinf(column)).any():
             raise NotFiniteError(
                 f"Column {field.name!r} has infinity in {chunk.place(int(infinite.argmax()))}. Correct that "
                 "cell, or empty it to leave the row out."
             )
-        gaps = np.isnan(column)
-        return gaps if gaps.any() else None, float(column.sum(dtype=float, where=~gaps))
+        return gaps if gaps.any() else None, total
 
 
 def _complete_rows(

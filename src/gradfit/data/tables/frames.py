@@ -14,6 +14,7 @@ from gradfit.data.arrays import in_days, is_categorical
 from gradfit.data.chunked import Chunked
 from gradfit.data.records import is_null, is_pandas
 from gradfit.data.schema import made_up_name
+from gradfit.data.tables.cells import categorical_words
 from gradfit.data.tables.table import Cells, Chunk, Hint, Piece, Table, Words
 from gradfit.errors import DataError
 from gradfit.maths.types import Array
@@ -206,12 +207,12 @@ class PolarsTable(FrameTable):
         return self.frame.to_numpy()  # type: ignore[no-any-return]
 
     def chunked(self, position: int) -> Chunked | None:
-        if self.n_rows <= HEAD_ROWS or not _is_like_numpy(self._dtypes[position]):
+        if self.n_rows <= HEAD_ROWS or position not in self.numeric:
             return None
         column = self._columns[position]
-        if not 1 < column.n_chunks() <= self.n_rows / _SHORTEST_CHUNKS or column.has_nulls():
+        if not 1 < column.n_chunks() <= self.n_rows / _SHORTEST_CHUNKS:
             return None
-        return Chunked([chunk.to_numpy() for chunk in column.get_chunks()])
+        return Chunked([chunk.to_numpy() for chunk in _as_numpy_holds(column, self._dtypes[position]).get_chunks()])
 
     def cells(self, position: int, rows: slice) -> Cells:
         column, length = self._columns[position], rows.stop - rows.start
@@ -232,18 +233,26 @@ def polars_kinds(dtypes: Sequence[pl.DataType]) -> tuple[set[int], set[int]]:
 def polars_cells(column: pl.Series, dtype: pl.DataType | None = None) -> Cells:
     dtype = column.dtype if dtype is None else dtype
     if dtype.is_numeric():
-        return (column if _is_like_numpy(dtype) else column.cast(float)).to_numpy()
+        return _as_numpy_holds(column, dtype).to_numpy()
     import polars as pl
 
     if dtype in (pl.Date, pl.Datetime, pl.Duration) or (dtype == pl.Boolean and not column.has_nulls()):
         return _from_array(column.to_numpy(), column.name)
+    if dtype == pl.Boolean:
+        return Words(column.cast(pl.Int8).fill_null(-1).to_numpy(), ["false", "true"])
+    if isinstance(dtype, pl.Categorical | pl.Enum):
+        return categorical_words(column)
     if dtype.is_nested() or dtype.is_extension() or dtype in (pl.Object, pl.Binary):
         raise _unusable(column.name, f"values of type {dtype}")
     return column.cast(pl.String)
 
 
-def _is_like_numpy(dtype: pl.DataType) -> bool:
-    return dtype.is_numeric() and type(dtype).__name__ not in ("Decimal", "Int128", "UInt128")
+def _as_numpy_holds(numbers: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if type(dtype).__name__ in ("Decimal", "Int128", "UInt128"):
+        numbers = numbers.cast(float)
+    if len(numbers) > HEAD_ROWS and numbers.has_nulls():  # `to_numpy` would fill them in one by one
+        numbers = (numbers if dtype.is_float() else numbers.cast(float)).fill_null(np.nan)
+    return numbers
 
 
 def _from_array(values: Array, name: str) -> Cells:

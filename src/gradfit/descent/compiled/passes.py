@@ -13,10 +13,10 @@ from gradfit.descent.compiled.lanes import WIDTH
 from gradfit.descent.compiled.panel import Work, ends_of, lines, workspace
 from gradfit.descent.compiled.table import Layout, Load
 from gradfit.descent.question import Question, Totals
-from gradfit.descent.threads import in_parallel
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums, TriangleSums, mirrored
 from gradfit.maths.types import Array
+from gradfit.threads import in_parallel
 
 _TASK_CELLS = 1 << 21
 _MOST_TASKS = 64
