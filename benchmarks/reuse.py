@@ -24,6 +24,12 @@ SIZES = [(100, 3), (100, 130), (10**4, 3), (10**4, 17), (10**4, 130), (10**5, 3)
 FILES = [
     (suffix, *size) for suffix in ("csv", "parquet") for size in [(100, 17), (10**4, 17), (10**4, 130), (10**6, 17)]
 ]
+# How Polars is to write a file, what then replaces each comma, and how pandas is to read it.
+STYLES = {
+    "CRLF": ({"line_terminator": "\r\n"}, ",", {}),
+    "decimal commas": ({"separator": ";", "decimal_comma": True}, ",", {"sep": ";", "decimal": ","}),
+    "a space after each comma": ({}, ", ", {"skipinitialspace": True}),
+}
 
 
 def races():
@@ -54,6 +60,8 @@ def races():
     yield "partial_fit, 10 chunks of 100 x 130", partial(chunks, 100, 130)
     for suffix, n_rows, n_columns in FILES:
         yield f"fit of a {suffix} file, {shape(n_rows, n_columns)}", partial(from_file, suffix, n_rows, n_columns)
+    for name in STYLES:
+        yield f"fit of a csv file with {name}, 1M x 7", partial(from_file, "csv", 10**6, 7, *STYLES[name])
     for n_rows in (10**4, 10**6):
         yield f"fit of a csv file with codes, times and prices, {shape(n_rows, 4)}", partial(from_export, n_rows)
     for n_columns in (3, 130):
@@ -130,7 +138,7 @@ def chunks(n_rows, n_columns):
     return Race(lambda: feed(gradfit.GDRegressor()), others, 2 if n_rows >= 10**6 else 1, error, 1e-10)
 
 
-def from_file(suffix, n_rows, n_columns):
+def from_file(suffix, n_rows, n_columns, writing=None, comma=",", reading=None):
     X, y = (part.round(5) for part in simulated.regression(n_rows, n_columns))
     folder = tempfile.TemporaryDirectory()
 
@@ -138,10 +146,12 @@ def from_file(suffix, n_rows, n_columns):
         return Path(folder.name, f"table.{suffix}")
 
     def with_pandas():
-        table = getattr(pd, f"read_{suffix}")(path())
+        table = getattr(pd, f"read_{suffix}")(path(), **reading or {})
         return LinearRegression().fit(table.drop(columns="y"), table["y"])
 
-    getattr(pl.DataFrame(X, orient="row").with_columns(y=y), f"write_{suffix}")(path())
+    getattr(pl.DataFrame(X, orient="row").with_columns(y=y), f"write_{suffix}")(path(), **writing or {})
+    if comma != ",":
+        path().write_text(path().read_text().replace(",", comma))
     error, target = simulated.distance_from(simulated.least_squares(X, y), X), 2 if n_rows >= 10**6 else 1
     return Race(lambda: gradfit.fit(path()), {"pandas, LinearRegression": with_pandas}, target, error, 1e-10)
 

@@ -207,3 +207,27 @@ def test_files_joined_with_their_headers_are_one_table(write, header, n_rows):
 def test_patterns_that_overlap_give_each_file_once(write, tmp_path):
     first, _ = write("x,y\n1,2\n2,3\n3,5\n"), write("x,y\n4,4\n5,7\n")
     assert gradfit.fit([tmp_path / "*.csv", tmp_path, first]).n_rows == 5
+
+
+LONG_FORMS = {
+    "padded in front": lambda text: text.replace(",", ",  "),
+    "padded on both sides": lambda text: text.replace(",", " , "),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "double-spaced": lambda text: text.replace("\n", "\r\r\n"),
+    "lined up": lambda text: " " + text.replace(",", " \t ").replace("\n", " \n  "),
+}
+
+
+@pytest.mark.parametrize("form", LONG_FORMS)
+def test_a_long_file_in_any_form_gives_the_clean_fit_and_the_line_of_a_bad_cell(write, monkeypatch, form):
+    monkeypatch.setattr(text, "PIECE_BYTES", 50_000)
+    monkeypatch.setattr(text, "HEAD_BYTES", 150_000)
+    values = np.random.default_rng(2).normal(50, 9, (12_000, 3)).round(4)
+    lines = ["a,b,y", *(",".join(map(str, row)) for row in values)]
+    expected = sm.OLS(values[:, 2], sm.add_constant(values[:, :2])).fit().params
+    np.testing.assert_allclose(gradfit.fit(write(LONG_FORMS[form]("\n".join(lines)))).theta, expected, rtol=1e-9)
+    for cell in ("inf", "oops"):
+        lines[11_000] = f"1.5,{cell},2.5"
+        with pytest.raises(DataError, match=f"line {22_001 if form == 'double-spaced' else 11_001} of"):
+            gradfit.fit(write(LONG_FORMS[form]("\n".join(lines))))

@@ -13,6 +13,9 @@ from gradfit.data.tables.grid import GridChunk, GridTable, empty_rows, holds_onl
 from gradfit.data.tables.layout import COMMENT, FOOTNOTE, Record
 from gradfit.data.tables.table import Hint
 from gradfit.errors import DataError
+from gradfit.maths.types import Array
+
+_FIRST_BYTES = 1 << 14
 
 
 def count_byte(data: bytes, character: str) -> int:
@@ -55,13 +58,16 @@ def parse(
     quoted = b'"' in data
     regular = not quoted or _are_quotes_regular(data, separator)
     if regular and wanted is not None:
-        frame = _typed(table, separator, data, wanted, quoted)
+        # Some writers leave a blank line after every row.
+        is_spaced = not quoted and table.layout.width > 1 and b"\n\n" in data[:_FIRST_BYTES]
+        frame = _typed(table, separator, _single_spaced(data) if is_spaced else data, wanted, quoted)
         if frame is not None and holds_only_data(table, frame) and _fits(table, separator, frame):
 
             def line_of(row: int) -> int:
-                return next(islice(records(data.decode(errors="replace"), separator, first_line), row, None)).line
+                found = records(data.decode(errors="replace"), separator, first_line)
+                return next(islice((record for record in found if record.cells or not is_spaced), row, None)).line
 
-            return GridChunk(table, frame, line_of if quoted else first_line.__add__)
+            return GridChunk(table, frame, line_of if quoted or is_spaced else first_line.__add__)
     if regular and (chunk := _as_text(table, separator, data, first_line)) is not None:
         return chunk
     return _row_by_row(table, separator, decoded(data, first_line, table.label), first_line)
@@ -91,9 +97,20 @@ def undecodable(what: str, encoding: str) -> DataError:
 
 def _squeezed(data: bytes) -> bytes:
     """Columns lined up with any blanks, as fields with one space between them."""
-    if data.startswith(b" ") or any(blanks in data for blanks in (b"\t", b"  ", b"\n ", b" \n")):
-        return b"\n".join([b" ".join(line.split()) for line in data.split(b"\n")])
-    return data
+    data = data.replace(b"\t", b" ")
+    codes = np.frombuffer(data, np.uint8)
+    is_blank, is_end = codes == ord(" "), codes == ord("\n")
+    is_spare = is_blank & np.append(True, (is_blank | is_end)[:-1])
+    if is_spare.any():
+        data = codes[~is_spare].tobytes()
+    return data.replace(b" \n", b"\n") if (is_blank[:-1] & is_end[1:]).any() else data
+
+
+def _single_spaced(data: bytes) -> bytes:
+    codes = np.frombuffer(data, np.uint8)
+    is_end = codes == ord("\n")
+    kept: Array = codes[~(is_end & np.append(True, is_end[:-1]))]
+    return kept.tobytes()
 
 
 def _read(data: bytes, separator: str, types: list[type[pl.DataType]], **options: object) -> pl.DataFrame | None:

@@ -51,6 +51,8 @@ def parse_numbers(text: pl.Series, decimal: str, unit: str = "") -> Array:
     if _is_multiple(unit):  # beside 5k, a bare 500 is on another scale
         has_unit = text.str.contains(unit_pattern(unit)).fill_null(False)
         return np.where(has_unit, parse_dressed(text, decimal, unit), np.nan)
+    if (first := str(text.drop_nulls().first())) != first.strip():
+        text = text.str.strip_chars()
     bare = text.str.replace(",", ".", literal=True) if decimal == "comma" else text
     values = bare.cast(pl.Float64, strict=False)
     hard = values.is_null() & text.is_not_null()

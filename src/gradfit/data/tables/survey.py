@@ -75,7 +75,8 @@ def survey(chunk: Chunk, positions: Sequence[int], markers: Markers, may_thin: b
         # Of values too many for categories, a sample shows the form. Any cell that differs is met in reading.
         if step > 1 and position in texts and (some := texts[position].gather_every(step)).n_unique() > MAX_LEVELS + 1:
             evidence = found[position] = _examine(some, position, markers, lambda row: chunk.place(row * step))
-            evidence.counts["dressed"], evidence.counts_rows, evidence.is_thinned = 1, "", True
+            evidence.counts["dressed"] += int(_are_dressed(texts[position]).any())
+            evidence.counts_rows, evidence.is_thinned = "", True
         else:
             found[position] = _examine(columns[position], position, markers, chunk.place)
     return [found[position] for position in positions]
@@ -212,12 +213,18 @@ def _examine_digits(values: list[str], repeats: Array, evidence: Evidence) -> di
         evidence.counts_rows = _counting(by_point) if repeats.max() == 1 and not evidence.words else ""
     count("point", np.isnan(by_comma) & ~np.isnan(by_point))
     count("comma", np.isnan(by_point) & ~np.isnan(by_comma))
-    count("dressed", text.str.replace(",", ".").cast(pl.Float64, strict=False).is_null().to_numpy())
+    count("dressed", _are_dressed(text))
     differ, has_comma = (by_point < by_comma) | (by_point > by_comma), text.str.contains("[,，]").to_numpy()
     count("grouped by point", differ & ~has_comma)
     counts.update(_signs_of_grouping(by_point, differ & ~has_comma))
     counts["dressed"] += bool(has_comma.any() and (counts["point"] or not counts["comma"]))
     return doubtful | {",": differ & has_comma, ".": differ & ~has_comma}
+
+
+def _are_dressed(text: pl.Series) -> Array:
+    """Whether the parser of a file would refuse each cell as a number. It skips blanks in front."""
+    bare = text.str.strip_chars_start(" ").str.replace(",", ".", literal=True)
+    return (bare.cast(float, strict=False).is_null() & bare.ne("").fill_null(False)).to_numpy()
 
 
 def _signs_of_grouping(numbers: Array, is_grouped: Array) -> dict[str, int]:

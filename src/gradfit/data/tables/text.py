@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import chardet
+import numpy as np
 
 from gradfit.data.tables.delimited import count_byte, decoded, parse, undecodable
 from gradfit.data.tables.grid import GridTable
@@ -140,16 +141,21 @@ class TextTable(GridTable):
                 raise DataError(f"A line of {self.label} is over {LONGEST_LINE >> 20} MB long. Is it a table?")
             return rest
 
+        def whole_lines(length: int) -> list[bytes]:
+            if not self._can_split:
+                return [_utf8(source.read(length)), rest_of_line()]
+            # Looking ahead for the last line's end saves a copy of them all.
+            here = stream.seek(length, io.SEEK_CUR) - length
+            length += len(rest_of_line())
+            stream.seek(here)
+            return [stream.read(length)]
+
         if start:
             stream.seek(start)
             rest_of_line()  # the range before this one has it
         is_first = not start
         while stop is None or stream.tell() <= stop:
-            lines = [
-                _utf8(source.read(size if stop is None else min(size, stop - stream.tell()))),
-                rest_of_line(),
-            ]
-            if not any(lines):
+            if not any(lines := whole_lines(size if stop is None else min(size, stop - stream.tell()))):
                 return
             quotes, extra = sum(count_byte(part, '"') for part in lines if b'"' in part), 0
             while quotes % 2 and extra < LONGEST_QUOTE and lines[-1] and (stop is None or stream.tell() <= stop):
@@ -161,8 +167,16 @@ class TextTable(GridTable):
             if self._respelling:
                 data = self._respelling.apply(data)
             if b"\r" in data:
-                data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+                data = _with_line_feeds(data)
             yield data if data.endswith(b"\n") else data.removesuffix(b"\x1a") + b"\n"
+
+
+def _with_line_feeds(data: bytes) -> bytes:
+    """Deleting one byte is several times quicker than replacing two."""
+    codes = np.frombuffer(data, np.uint8)
+    if not data.endswith(b"\r") and (codes[np.flatnonzero(codes == ord("\r")) + 1] == ord("\n")).all():
+        return data.replace(b"\r", b"")
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _utf8(read: str | bytes) -> bytes:
