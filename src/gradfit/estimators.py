@@ -25,6 +25,7 @@ from gradfit.model.options import FitOptions, checked_options
 from gradfit.model.result import Fit
 
 _PARAMETERS = tuple(field.name for field in fields(Options))
+_SPARSE_FORMATS = ("csr", "csc", "coo")
 
 
 def _is_plain(values: Any, ndim: int, kinds: str = "fiub") -> bool:
@@ -33,7 +34,9 @@ def _is_plain(values: Any, ndim: int, kinds: str = "fiub") -> bool:
 
 
 def _is_plain_sparse(X: Any) -> bool:
-    return is_sparse_matrix(X) and X.format == "csr" and X.ndim == 2 and min(X.shape) > 0 and X.dtype.kind == "f"
+    return (
+        is_sparse_matrix(X) and X.format in _SPARSE_FORMATS and X.ndim == 2 and min(X.shape) > 0 and X.dtype.kind == "f"
+    )
 
 
 def _is_frame(X: Any) -> bool:
@@ -106,7 +109,7 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
             if names and (reset or (fitted is not None and names == fitted.tolist())):
                 return X
             return validate_data(self, X, reset=reset, skip_check_array=True)
-        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        return validate_data(self, X, reset=reset, accept_sparse=_SPARSE_FORMATS, ensure_all_finite=False)
 
     def _open(self, X: Any, y: Any, weights: Any, options: FitOptions, earlier: Schema | None = None) -> Source:
         """`earlier` describes the rows that these are added to."""

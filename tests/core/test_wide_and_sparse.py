@@ -166,3 +166,22 @@ def test_twin_columns_cannot_hide_from_the_error_bound():
     X, truth = scipy.sparse.hstack([X, twins], format="csr"), np.append(rng.normal(size=4200), [2, -1])
     fit = quiet_fit(X, X @ truth)
     np.testing.assert_allclose(fit.theta[1:], truth, atol=1e-7 if fit.status == "converged" else 1e-2)
+
+
+@pytest.mark.parametrize("form", ["tocsc", "tocoo"])
+@pytest.mark.parametrize("options", [{}, {"degree": 2}, {"loss": "logistic"}])
+@pytest.mark.parametrize("fitted_on", ["dense", "sparse"])
+def test_other_sparse_formats_predict_what_dense_rows_do(form, options, fitted_on):
+    generator = np.random.default_rng(0)
+    X = generator.normal(2, 1, (400, 6)) * (generator.random((400, 6)) < [0.2, 1, 0.1, 0.9, 0.3, 0.2])
+    y = generator.integers(0, 3, 400) if "loss" in options else 50 + X.sum(axis=1) + generator.normal(size=400)
+    fit = gradfit.fit(X if fitted_on == "dense" else scipy.sparse.csr_array(X), y, **options)
+    matrix = getattr(scipy.sparse.csr_array(X), form)()
+    predict = fit.predict_proba if "loss" in options else fit.predict
+    np.testing.assert_allclose(predict(matrix), predict(X), rtol=1e-12)
+    if not options:
+        np.testing.assert_allclose(fit.predict(matrix), fit.theta[0] + X @ fit.theta[1:], rtol=1e-12)
+        np.testing.assert_allclose(fit.predict(matrix, "confidence"), fit.predict(X, "confidence"), rtol=1e-12)
+    matrix.data[0] = np.nan
+    with pytest.raises(ValueError, match="NaN in row"):
+        predict(matrix)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,9 @@ def as_columns(data: Any) -> Any:
     if isinstance(data, np.ndarray):
         return {name: data[name] for name in data.dtype.names} if data.dtype.names else data
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
-        if not all(isinstance(row, Mapping) for row in data):
+        if not all(issubclass(kind, Mapping) for kind in set(map(type, data))):
             raise DataError("Only some of the rows are dictionaries. Give them all in one form.")
-        return {name: [row.get(name) for row in data] for name in dict.fromkeys(key for row in data for key in row)}
+        return {name: [row.get(name) for row in data] for name in dict.fromkeys(chain.from_iterable(data))}
     return data
 
 

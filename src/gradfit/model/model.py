@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -49,25 +50,43 @@ class Model:
 
     def scores(self, block: Block) -> tuple[Array, bool]:
         """One row for each row of coefficients, in the target's units; and whether all are finite."""
-        basis = self.basis
         if block.tally:
             check_signs(block.tally, self.schema, self.low, self.high)
+        return self._apply(self._in_target_units(), block)
+
+    def scores_of_sparse(self, matrix: Any) -> Array | None:
+        """By SciPy, in any format; turning it into rows would take longer. None unless that gives finite ones."""
+        if (
+            self._raw_order is None
+            or matrix.shape[1:] != (len(self._raw_order) - 1,)
+            or matrix.dtype.kind not in "fiub"
+        ):
+            return None
+        raw = self._on_raw_columns(self._in_target_units())
+        scores: Array = (matrix @ raw[:, 1:].T).T + raw[:, :1]
+        return scores if np.isfinite(scores).all() else None
+
+    def _in_target_units(self) -> Array:
         if self.is_classifier:
-            return self._apply(self.coefficients, block)
-        coefficients = self.coefficients / basis.scale[-1]
-        coefficients[:, 0] += basis.center[-1]
-        return self._apply(coefficients, block)
+            return self.coefficients
+        coefficients: Array = self.coefficients / self.basis.scale[-1]
+        coefficients[:, 0] += self.basis.center[-1]
+        return coefficients
+
+    def _on_raw_columns(self, coefficients: Array) -> Array:
+        assert self._raw_order is not None
+        basis = self.basis
+        units = np.append(np.ones(basis.n_columns), basis.scale[-1])
+        return convert(coefficients, basis, basis.powers_of(0.0, units), shift=False).take(self._raw_order, axis=1)
 
     def _apply(self, coefficients: Array, block: Block) -> tuple[Array, bool]:
         basis, n_sparse = self.basis, self.basis.n_sparse
         is_all_sparse = block.sparse is not None and not len(block.columns)
         if is_all_sparse and basis.n_columns and block.n_rows and self._raw_order is not None:
             # Taking the columns apart would cost more than the scores.
-            units = np.append(np.ones(basis.n_columns), basis.scale[-1])
-            raw = convert(coefficients, basis, basis.powers_of(0.0, units), shift=False)
             all_sparse = Basis(polynomial_terms((), 1), np.zeros(1), np.ones(1), False, (), basis.size - 1)
             with np.errstate(all="ignore"):
-                return passes.scores(block, all_sparse, raw.take(self._raw_order, axis=1))
+                return passes.scores(block, all_sparse, self._on_raw_columns(coefficients))
         step = max(1, _DENSIFIED_CELLS // len(self.schema.features or [0]))
         if block.sparse is not None and not n_sparse and block.n_rows > step:
             parts = [self._apply(coefficients, block[at : at + step]) for at in range(0, block.n_rows, step)]

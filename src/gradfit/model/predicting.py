@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gradfit.data import inputs, kinds, new_rows, records
-from gradfit.data.arrays import not_finite_error
+from gradfit.data.arrays import is_sparse_matrix, not_finite_error
 from gradfit.data.block import Block
 from gradfit.data.schema import NumberedColumns, Schema
 from gradfit.errors import OptionError, suggestion
@@ -19,7 +19,9 @@ type Finish = Callable[[Array, Block], Array]
 
 def predict(model: Model, data: Any, interval: str | None, level: float, reading: dict[str, Any]) -> Any:
     finish = partial(model.predictions_from, interval=interval, level=level)
-    return apply(model, data, finish, reading, None if interval is None else 3, model.is_classifier)
+    return apply(
+        model, data, finish, reading, None if interval is None else 3, model.is_classifier, interval is not None
+    )
 
 
 def predict_proba(model: Model, data: Any, reading: dict[str, Any]) -> Any:
@@ -37,8 +39,9 @@ def apply(
     reading: dict[str, Any],
     width: int | None = None,
     labels: bool = False,
+    needs_rows: bool = False,
 ) -> Any:
-    """`finish` turns a block's scores into results, `width` to a row."""
+    """`finish` turns a block's scores into results, `width` to a row. Unless it `needs_rows`, the block may be bare."""
     check_reading(reading)
     if type(data) is not np.ndarray or data.dtype.names:
         records.check_aligned(data)
@@ -53,6 +56,13 @@ def apply(
     if type(data) is not np.ndarray and kinds.is_table(data):
         parts = [on_table_block(model, finish, *rows) for rows in new_rows.table_blocks(data, model.schema, reading)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty((0, width) if width else 0)])
+    if (
+        not needs_rows
+        and is_sparse_matrix(data)
+        and data.format in ("csc", "coo")
+        and (scores := model.scores_of_sparse(data)) is not None
+    ):
+        return finish(scores, Block(scores.shape[1], ()))
     block = new_rows.new_array_block(data, model.schema)
     scores, finite = model.scores(block)
     if not finite:

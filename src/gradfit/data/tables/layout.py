@@ -17,6 +17,7 @@ SAMPLE_RECORDS = 1000
 MAX_COLUMNS = 20_000
 _MOST_FACTS = 100
 COMMENT = r"#[\s#]|#$|//(\s|$)|```|~~~|\+-[-+]+\s*$"
+_COMMENT_STARTS = "#/`~+"
 # Alone in a row, as under a published table or a database's answer.
 _NOTE = (
     r"(data )?sources?|notes?|quelle|(prepared|compiled|checked|approved|generated|exported|printed)( by| on| at)?"
@@ -58,6 +59,10 @@ class Record(NamedTuple):
     @property
     def is_comment(self) -> bool:
         first = self.cells[0]
+        if (
+            first[:1] not in _COMMENT_STARTS and len(self.cells) > 1 and self.cells[-1]
+        ):  # the usual row, with no pattern tried
+            return False
         if first == "#" or _opens_footnote(first):  # a column of row numbers is often called #
             return self.extent == 1
         return bool(_opens_comment(first)) or (len(self.cells) == 1 and first.startswith("#"))
