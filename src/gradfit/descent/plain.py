@@ -1,6 +1,6 @@
 """Passes over a block in NumPy, a cache-sized piece at a time: designs, sums and scores."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 
 import numpy as np
@@ -10,8 +10,10 @@ from gradfit.maths import losses
 from gradfit.maths.basis import Basis
 from gradfit.maths.sums import Sums, gram_of
 from gradfit.maths.types import Array
+from gradfit.threads import in_parallel, quiet_blas
 
-_PIECE_CELLS = 1 << 16
+_PIECE_CELLS, _TASK_CELLS, _MOST_HELD_CELLS = 1 << 16, 1 << 18, 1 << 23
+_MOST_TASKS = 16
 # glibc returns freed memory to the system, and faults it in again for the next piece, until it has once freed a block
 # as large as this. That doubled the time of mid-sized fits. No page of it is touched.
 np.empty(1 << 20)
@@ -24,6 +26,21 @@ def pieces(block: Block, basis: Basis) -> Iterator[Block]:
         yield block
     else:
         yield from (block[start : start + step] for start in range(0, block.n_rows, step))
+
+
+def by_pieces[T](block: Block, basis: Basis, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+    """For the passes that have no kernel. The split between threads depends on the size alone."""
+
+    def task(rows: Block) -> T:
+        return reduce(merge, map(measure, pieces(rows, basis)))
+
+    # Each task may hold a term-by-term matrix.
+    n_tasks = min(block.n_rows * basis.size // _TASK_CELLS, _MOST_HELD_CELLS // basis.size**2, _MOST_TASKS)
+    if n_tasks < 2 or block.parsed:
+        return task(block)
+    step = -(-block.n_rows // (n_tasks // 2 * 2))
+    with quiet_blas:
+        return reduce(merge, in_parallel(lambda at: task(block[at : at + step]), range(0, block.n_rows, step)))
 
 
 def raw_columns(block: Block, out: Array | None = None) -> Array:

@@ -1,6 +1,6 @@
 """Second looks at the rows, for what rounding has taken out of their sums. All are in the scaled coordinates."""
 
-from functools import partial, reduce
+from functools import partial
 from operator import add
 
 import numpy as np
@@ -57,7 +57,7 @@ def _side_by_side(first: Array, second: Array) -> Array:
 
 def _gram_again(coordinates: Coordinates, block: Block) -> Array:
     walking, basis = _walking(coordinates), coordinates.basis
-    return reduce(add, (gram_of(walking.dot(plain.design(p, basis)), p.weights) for p in plain.pieces(block, basis)))
+    return plain.by_pieces(block, basis, lambda p: gram_of(walking.dot(plain.design(p, basis)), p.weights), add)
 
 
 def _squared_scores(basis: Basis, coefficients: Array, block: Block) -> Array:

@@ -1,7 +1,7 @@
 """The residuals and the gradient from the rows, in doubled precision."""
 
 import math
-from functools import partial, reduce
+from functools import partial
 from operator import add
 from typing import Any
 
@@ -51,7 +51,7 @@ def _shift_intercept(high: Array, low: Array, offsets: Array) -> None:
 def _block_totals(
     basis: Basis, classes: tuple[Any, ...], vectors: list[Doubled], n_slices: int, block: Block
 ) -> ExactTotals:
-    return reduce(_merge, map(partial(_piece_totals, basis, classes, vectors, n_slices), plain.pieces(block, basis)))
+    return plain.by_pieces(block, basis, partial(_piece_totals, basis, classes, vectors, n_slices), _merge)
 
 
 def _merge(first: ExactTotals, second: ExactTotals) -> ExactTotals:
