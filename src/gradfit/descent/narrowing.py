@@ -26,7 +26,7 @@ def narrowed(problem: Problem, chosen: Array) -> Problem:
     return Problem(survey, terms.searchsorted(kept) + (kept > 0), options, ArraySource(block, problem.rows.schema))
 
 
-def flattened(problem: Problem) -> Problem | None:
+def with_powers_as_columns(problem: Problem) -> Problem | None:
     """The same cost in the same coordinates, if the terms are powers that are kept as a sparse table."""
     sums = problem.sums
     if not (isinstance(sums, PutOffSums) and sums.basis.is_curved and problem.rows is not None):

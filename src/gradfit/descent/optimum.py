@@ -9,7 +9,7 @@ from gradfit.descent.budget import is_worth_spanning, product_budget
 from gradfit.descent.curvature import MatrixCurvature
 from gradfit.descent.dependence import dependent_terms, unseen_by
 from gradfit.descent.dual import is_held, solves_by_rows
-from gradfit.descent.narrowing import flattened
+from gradfit.descent.narrowing import with_powers_as_columns
 from gradfit.descent.newton import Newton, arrive
 from gradfit.descent.objectives import Quadratic, RowCost, squared_cost
 from gradfit.descent.problem import Optimum, Problem, too_many_for_sums
@@ -25,7 +25,7 @@ _TIGHTEST_TOL = 1e-13
 
 
 def find_optimum(problem: Problem) -> Optimum:
-    problem = flattened(problem) or problem
+    problem = with_powers_as_columns(problem) or problem
     if is_worth_screening(problem):
         return solve_screened(problem, find_optimum)
     if unfactored := solve_unfactored(problem):

@@ -12,7 +12,7 @@ import numpy as np
 
 from gradfit.data.arrays import array_block, array_schema, not_finite_error
 from gradfit.data.block import Block, join
-from gradfit.data.cluster.tasks import fold, in_whole_rows, task
+from gradfit.data.cluster.tasks import in_whole_rows, task, tree_reduce
 from gradfit.data.kinds import is_dask
 from gradfit.data.schema import Schema
 from gradfit.data.source import Source, merge_all
@@ -95,12 +95,12 @@ class _ClusterSource(TableSource):
 
     def _over_parts[T](self, job: Callable[[int, Table], T | None], merge: Callable[[T, T], T]) -> T | None:
         try:
-            return fold(job, self._parts, merge)
+            return tree_reduce(job, self._parts, merge)
         except DataError:
             if len(self._parts) == len(self.tables) or all(table.origin != "text" for table in self.tables):
                 raise
         # Read from its start, a file gives true line numbers, and no quoted line break is cut in two.
-        result = fold(job, self.tables, merge)
+        result = tree_reduce(job, self.tables, merge)
         self._parts = self.tables
         return result
 
@@ -109,7 +109,7 @@ class _ClusterSource(TableSource):
             found = self._over_parts(partial(_survey_part, self.tables[0].names, positions, self._markers), add_surveys)
             return found or [Evidence() for _ in positions], True
         for part in self._parts if self._is_frame else ():
-            if (found := fold(partial(_survey_head, positions, self._markers), [part], add_surveys)) is not None:
+            if (found := tree_reduce(partial(_survey_head, positions, self._markers), [part], add_surveys)) is not None:
                 return found, False
         return super()._survey(positions, False)
 
@@ -150,7 +150,7 @@ class _ArraySource(Source):
         self._parts = [task(_array_part, classify, *piece) for piece in zip(starts, *pieces, strict=True)]
 
     def reduce[T](self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        total = fold(partial(_measure_array, self.schema, measure), self._parts, merge)
+        total = tree_reduce(partial(_measure_array, self.schema, measure), self._parts, merge)
         if total is None:
             raise DataError("There are no rows to fit, or none with a positive weight. Give at least one.")
         return total

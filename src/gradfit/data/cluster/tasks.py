@@ -16,7 +16,7 @@ def task(function: Callable[..., Any], *arguments: Any) -> Any:
     return delayed(function, pure=False, traverse=False)(*arguments)
 
 
-def fold[T](job: Callable[[int, Any], T | None], parts: Sequence[Any], merge: Callable[[T, T], T]) -> T | None:
+def tree_reduce[T](job: Callable[[int, Any], T | None], parts: Sequence[Any], merge: Callable[[T, T], T]) -> T | None:
     """`merge` of what `job` makes of each part and its number, all on the workers and in the order of the parts."""
     from dask.delayed import delayed
 
