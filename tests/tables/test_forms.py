@@ -135,7 +135,7 @@ def test_a_model_reads_an_ordinary_form(write, form):
     np.testing.assert_allclose(predicted[~np.isnan(predicted)], LINE[0] + LINE[1] * X)
 
 
-@pytest.mark.parametrize("pattern", ["{x},{y}", "{x};{cy}", "{x}\t{y}", "  {x}  {y}"])
+@pytest.mark.parametrize("pattern", ["{x},{y}", "{x};{cy}", "{x}\t{y}", "  {x}  {y}", "{x} kg,{y} m", "{x}米,{y}元"])
 def test_no_header(write, pattern):
     check(fit := gradfit.fit(write(rows(pattern))))
     assert fit.terms == ["intercept", "x1"]
@@ -271,3 +271,28 @@ def test_fractions_as_objects_are_numbers(kind):
 
 def test_durations_as_objects_are_days():
     check(gradfit.fit(pd.DataFrame({"x": pd.Series(map(datetime.timedelta, X.tolist()), dtype=object), "y": Y})))
+
+
+def test_a_first_row_of_words_that_return_below_is_not_taken_for_the_header_unasked(write):
+    lines = "smoker,ill\nnon-smoker,ill\nsmoker,well\nnon-smoker,well\nnon-smoker,well\n" * 3
+    with pytest.raises(DataError, match=r"Line 1 .* could be the header or a row of data"):
+        gradfit.fit(write(lines))
+    fit = gradfit.fit(write(lines), header=False)
+    assert fit.n_rows == 15
+    np.testing.assert_allclose(fit.predict_proba(["smoker", "non-smoker"])[:, 0], [1 / 2, 1 / 3], rtol=1e-7)
+    assert gradfit.fit(write(f"smoker,ill\n{lines}"), "ill").n_rows == 15
+    for target in (None, "health"):
+        assert gradfit.fit(write(f"habit,health\n{lines}" * 2), target).n_rows == 30
+
+
+@pytest.mark.parametrize("first_x", ["1", "", "NA"])
+def test_a_target_whose_name_is_its_first_value(write, first_x):
+    lines = f"x,smoker\n{first_x},smoker\n" + "0,smoker\n0,no\n0,no\n1,smoker\n1,no\n" * 2
+    fit = gradfit.fit(write(lines), "smoker")
+    assert (fit.terms, fit.n_rows + fit.rows_dropped) == (["intercept", "x"], 11)
+    assert fit.theta[0] == pytest.approx(np.log(1 / 2))
+
+
+def test_a_title_of_two_words_above_two_columns_with_tabs(write):
+    fit = gradfit.fit(write("Survey 2024\nx\tok\n" + "0\tyes\n0\tno\n0\tno\n1\tyes\n1\tno\n"))
+    assert (fit.terms, fit.n_rows) == (["intercept", "x"], 5)

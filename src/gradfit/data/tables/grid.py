@@ -68,7 +68,7 @@ def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
 
 def _repeated_headers(table: GridTable, frame: pl.DataFrame) -> Array:
     """As joining files leaves them. The first cell may hold a file's byte order mark."""
-    if not table.named or any(dtype != pl.String for dtype in frame.dtypes):
+    if not table.layout.may_repeat or any(dtype != pl.String for dtype in frame.dtypes):
         return np.zeros(frame.height, bool)
     parsed = set(frame.columns)  # unused columns may have been skipped
     positions = {str(field): at for at, field in enumerate(table.layout.fields) if str(field) in parsed}

@@ -35,6 +35,7 @@ _MEASURE = (
     r"|yards|percent|units?|count|万?元|米|[年天个岁吨])(?:/\w+)?"
 )
 UNIT = re.compile(rf"[(\[（].*[)\]）]|\W+|°\w|{_MEASURE}")
+_number_and_unit = re.compile(r"\W?\d[\d., ]{0,40}+(\D{1,20})").fullmatch
 # In a title, where a unit may also be a department, in either language.
 _STATED = rf"(?:[百千万亿]*(?:{_MEASURE}|美元|人)|[百千万亿]+|(?:thousand|[mb]illion)s?)"
 _states_unit = re.compile(rf"(?:(?i:\bunits?)|[单單]位)\s*[:：]\s*({_STATED}(?: {_STATED})?)(?!\w)").search
@@ -59,9 +60,7 @@ class Record(NamedTuple):
     @property
     def is_comment(self) -> bool:
         first = self.cells[0]
-        if (
-            first[:1] not in _COMMENT_STARTS and len(self.cells) > 1 and self.cells[-1]
-        ):  # the usual row, with no pattern tried
+        if first[:1] not in _COMMENT_STARTS and len(self.cells) > 1 and self.cells[-1]:  # the usual row
             return False
         if first == "#" or _opens_footnote(first):  # a column of row numbers is often called #
             return self.extent == 1
@@ -78,6 +77,7 @@ class Layout:
     lines_above: int  # above the first row of data
     notes: tuple[str, ...]
     units: dict[int, str]  # by position, where a row of units or a title states them
+    may_repeat: bool  # whether a row like the header is the header again, and not data
 
 
 def is_value(cell: str) -> bool:
@@ -124,7 +124,8 @@ def find_layout(records: Sequence[Record], label: str, reading: ReadOptions, exp
     unnamed = frozenset(i for i, name in enumerate(names) if not name and header is not None)
     names = [name or made_up_name(position) for position, name in enumerate(names)]
     stated = _stated_units([record for record in filled if record.line < top.line], units, fields)
-    return Layout(names, fields, width, header is not None, unnamed, lines_above, tuple(notes), stated)
+    may_repeat = header is not None and (bool(search.valued) or search.returning_share(header) <= 1 / 2)
+    return Layout(names, fields, width, header is not None, unnamed, lines_above, tuple(notes), stated, may_repeat)
 
 
 def _stated_units(titles: list[Record], row: list[str], fields: list[int]) -> dict[int, str]:
@@ -212,9 +213,13 @@ class _Search:
         wide = rows[:1] if self.reading.skip is not None else list(filter(self._is_wide, rows)) or rows[:1]
         hits = [len(self.expected.intersection(map(fold, record.cells))) for record in wide]
         if max(hits):
-            return max(zip(hits, wide, strict=True))[1]
+            # A name may also be a value in its column, as 'smoker' beside 'non-smoker'.
+            named = [record for record, count in zip(wide, hits, strict=True) if count == max(hits)]
+            if not self.valued:
+                return max(named, key=_filled)
+            return max(named, key=lambda record: (bool(self._split(record)[1]), not self._is_data(record), record))
         if not self.valued:
-            return wide[0]
+            return wide[0] if self.reading.header else self._header_of_words(wide[0])
         candidates = [record for record in wide if not self._is_data(record) and self._is_names(record)]
         # A row whose numbers are all missing is no rival to one with words in their place.
         candidates = [record for record in candidates if self._split(record)[1]] or candidates
@@ -228,6 +233,23 @@ class _Search:
             if alike and (self.is_units(last) or (len(self.valued) == 1 and above.extent == last.extent)):
                 return above
         return candidates[-1]
+
+    def _header_of_words(self, top: Record) -> Record | None:
+        """Where no column holds bare numbers, the first row has the names unless it looks like the others."""
+        for cell, column in zip(top.cells, zip_longest(*(row.cells for row in self.body), fillvalue=""), strict=False):
+            if (unit := _unit_of(cell)) and 2 * list(map(_unit_of, column)).count(unit) > len(column):
+                return None
+        is_repeated = any(row.cells == top.cells for row in self.rows if row is not top)
+        if self.returning_share(top) > (0 if is_repeated else 1 / 2):
+            raise _header_or_data(top, self.label)
+        return top
+
+    def returning_share(self, record: Record) -> float:
+        """Of its words, those that return further down their columns, other than in a repeat of the whole row."""
+        names = list(map(tidy, record.cells))
+        below = [row.cells for row in self.rows if row.line > record.line and list(map(tidy, row.cells)) != names]
+        columns = zip(record.cells, zip_longest(*below), strict=False)
+        return sum(bool(cell) and cell in column for cell, column in columns) / _filled(record)
 
     def with_other_tier(self, header: Record) -> Record:
         """Names in two rows, with merged cells, as one row."""
@@ -253,7 +275,7 @@ class _Search:
 
     def data_without_header(self) -> list[Record]:
         rows = self.rows
-        if self.reading.header is False:
+        if self.reading.header is False or not self.valued:
             start = next((i for i, record in enumerate(rows) if self._is_wide(record)), 0)
             return rows if self.reading.skip is not None else rows[min(start, self.first_data) :]
         first = rows[self.first_data]
@@ -264,14 +286,9 @@ class _Search:
             doubtful = first
         else:
             return rows[self.first_data :]
-        shown = ", ".join(repr(cell[:40]) for cell in doubtful.cells[: min(doubtful.extent, 4)])
         if len(doubtful.cells) < self.length and not self._split(doubtful)[0]:
             raise _too_few_names(doubtful, self.length, self.label)
-        raise DataError(
-            f"Line {doubtful.line} of {self.label} ({shown}) could be the header or a row of data. Pass "
-            f"--header if it names the columns, --no-header if it is data, or --skip {doubtful.last_line} "
-            "if neither."
-        )
+        raise _header_or_data(doubtful, self.label)
 
     def _are_numbered_names(self, record: Record) -> bool:
         """Whether a row reads 0, 1, 2, as pandas names columns, or 2019, 2020, over other kinds of number."""
@@ -284,6 +301,10 @@ class _Search:
             return bool(below) and not any(re.fullmatch(r"(19|20)\d\d", value) for value in below)
         counts = numbers == list(range(len(numbers)))
         return counts and (not record.cells[0] or (len(numbers) > 2 and not all(map(str.isdigit, below))))
+
+
+def _unit_of(cell: str) -> str:
+    return found[1] if (found := _number_and_unit(cell)) else ""
 
 
 def _is_fact(record: Record) -> bool:
@@ -311,6 +332,14 @@ def _columns(
     extent = max(extent, header.extent + reading.row_names)
     fields = [field for field in range(extent) if names[field] or field in used]
     return [names[field] for field in fields], fields, max(length, extent)
+
+
+def _header_or_data(record: Record, label: str) -> DataError:
+    shown = ", ".join(repr(cell[:40]) for cell in record.cells[: min(record.extent, 4)])
+    return DataError(
+        f"Line {record.line} of {label} ({shown}) could be the header or a row of data. Pass --header if it names "
+        f"the columns, --no-header if it is data, or --skip {record.last_line} if neither."
+    )
 
 
 def _too_few_names(header: Record, n_fields: int, label: str) -> DataError:

@@ -108,6 +108,9 @@ def _spaces_divide(opening: Opening, rival: str) -> bool:
     if not any(is_value(cell) for cells in full[-20:] for cell in cells):
         return False
     if rival == "\t":
+        tabbed = opening.even_rows("\t")
+        if tabbed and not any(_pattern(tabbed[0])) and opening.rows("\t")[-len(tabbed) :] == tabbed:
+            return False  # tabs divide the names and all below them, so spaces could only add a title
         return len(opening.rows(" ")[0].cells) > 1 or not any(map(is_value, full[0]))
     # Names that only spaces divide, above numbers with decimal commas.
     return rival not in "".join(full[0]) and all(is_value(cell) and cell[-1] != rival for cell in full[-1])
