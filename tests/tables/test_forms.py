@@ -296,3 +296,11 @@ def test_a_target_whose_name_is_its_first_value(write, first_x):
 def test_a_title_of_two_words_above_two_columns_with_tabs(write):
     fit = gradfit.fit(write("Survey 2024\nx\tok\n" + "0\tyes\n0\tno\n0\tno\n1\tyes\n1\tno\n"))
     assert (fit.terms, fit.n_rows) == (["intercept", "x"], 5)
+
+
+@pytest.mark.parametrize("target", [None, "bought"])
+def test_bands_that_look_like_numbers_do_not_hide_the_first_rows(write, target):
+    first = "under 18,none,bought\nunder 18,none,no\n"
+    rest = "18-24,1-2,bought\n25-34,3+,no\n18-24,3+,no\n25-34,1-2,bought\nunder 18,1-2,no\n18-24,none,no\n" * 3
+    fit = gradfit.fit(write(f"age,visits,bought\n{first}{rest}"), target, l2=0.1)
+    assert (fit.schema.names, fit.n_rows) == (["age", "visits"], 20)

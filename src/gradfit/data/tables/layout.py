@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise, takewhile, zip_longest
 from typing import NamedTuple
 
@@ -124,7 +125,7 @@ def find_layout(records: Sequence[Record], label: str, reading: ReadOptions, exp
     unnamed = frozenset(i for i, name in enumerate(names) if not name and header is not None)
     names = [name or made_up_name(position) for position, name in enumerate(names)]
     stated = _stated_units([record for record in filled if record.line < top.line], units, fields)
-    may_repeat = header is not None and (bool(search.valued) or search.returning_share(header) <= 1 / 2)
+    may_repeat = header is not None and (bool(search.valued) or search.repeats.share(header) <= 1 / 2)
     return Layout(names, fields, width, header is not None, unnamed, lines_above, tuple(notes), stated, may_repeat)
 
 
@@ -132,6 +133,27 @@ def _stated_units(titles: list[Record], row: list[str], fields: list[int]) -> di
     shared = next((found[1] for title in titles for cell in title.cells if (found := _states_unit(cell[:1000]))), "")
     own = {field: unit for field, cell in enumerate(row) if re.search(r"[^\W\d]|%", unit := cell.strip("()[]（） "))}
     return {position: unit for position, field in enumerate(fields) if (unit := own.get(field, shared))}
+
+
+class _Repeats:
+    """Words that return in their column are levels, unless only their whole row does, as a repeated header."""
+
+    def __init__(self, rows: list[Record]) -> None:
+        keys = list(map(self._key, rows))
+        self._rows, self._columns = Counter(keys), list(map(Counter, zip_longest(*keys)))
+
+    @staticmethod
+    def _key(record: Record) -> tuple[str, ...]:
+        return tidy(record.cells[0]), *record.cells[1:]  # a joined file may begin with a byte order mark
+
+    def copies(self, record: Record) -> int:
+        return self._rows[self._key(record)]
+
+    def share(self, record: Record) -> float:
+        """Of the record's words, those that stand in other rows too."""
+        copies, cells = max(self.copies(record), 1), zip(self._key(record), self._columns, strict=False)
+        returns = [column[cell] > copies for cell, column in cells if cell and not is_value(cell)]
+        return sum(returns) / max(len(returns), 1)
 
 
 class _Search:
@@ -150,6 +172,10 @@ class _Search:
         self.valued = {field for field, cells in enumerate(columns) if self._are_mostly_values(cells)}
         self.rows = rows = rows[self._count_facts() :]
         self.first_data = next((i for i, record in enumerate(rows) if self._is_data(record)), len(rows) - 1)
+
+    @cached_property
+    def repeats(self) -> _Repeats:
+        return _Repeats(self.rows)
 
     def _count_facts(self) -> int:
         """Lines like 'Date:,2024-01-05' above the header, which could pass for rows of a narrow table."""
@@ -211,6 +237,7 @@ class _Search:
     def header(self) -> Record | None:
         rows = self.rows[: self.first_data + 1]
         wide = rows[:1] if self.reading.skip is not None else list(filter(self._is_wide, rows)) or rows[:1]
+        wide = self._without_rows_of_levels(wide)
         hits = [len(self.expected.intersection(map(fold, record.cells))) for record in wide]
         if max(hits):
             # A name may also be a value in its column, as 'smoker' beside 'non-smoker'.
@@ -239,17 +266,13 @@ class _Search:
         for cell, column in zip(top.cells, zip_longest(*(row.cells for row in self.body), fillvalue=""), strict=False):
             if (unit := _unit_of(cell)) and 2 * list(map(_unit_of, column)).count(unit) > len(column):
                 return None
-        is_repeated = any(row.cells == top.cells for row in self.rows if row is not top)
-        if self.returning_share(top) > (0 if is_repeated else 1 / 2):
+        if self.repeats.share(top) > (0 if self.repeats.copies(top) > 1 else 1 / 2):
             raise _header_or_data(top, self.label)
         return top
 
-    def returning_share(self, record: Record) -> float:
-        """Of its words, those that return further down their columns, other than in a repeat of the whole row."""
-        names = list(map(tidy, record.cells))
-        below = [row.cells for row in self.rows if row.line > record.line and list(map(tidy, row.cells)) != names]
-        columns = zip(record.cells, zip_longest(*below), strict=False)
-        return sum(bool(cell) and cell in column for cell, column in columns) / _filled(record)
+    def _without_rows_of_levels(self, records: list[Record]) -> list[Record]:
+        """Bands like '18-24' pass for values, so a row with 'under 18' could pass for names. The first may be those."""
+        return records[:1] + [record for record in records[1:] if self.repeats.share(record) <= 1 / 2]
 
     def with_other_tier(self, header: Record) -> Record:
         """Names in two rows, with merged cells, as one row."""
