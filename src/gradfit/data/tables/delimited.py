@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from gradfit.data.tables.grid import GridChunk, GridTable, empty_rows, holds_only_data, sifted
-from gradfit.data.tables.layout import COMMENT, FOOTNOTE, Record
+from gradfit.data.tables.record import COMMENT, FOOTNOTE, Record
 from gradfit.data.tables.table import Hint
 from gradfit.errors import DataError
 from gradfit.maths.types import Array

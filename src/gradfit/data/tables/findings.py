@@ -11,10 +11,10 @@ from gradfit.data.block import MAX_LEVELS, SIGN, Coded
 from gradfit.data.schema import Column
 from gradfit.data.tables.cells import parse, stray_word
 from gradfit.data.tables.convert import DROPPED, MISSING, SPELLING, Converted, too_many_levels
-from gradfit.data.tables.layout import is_value
 from gradfit.data.tables.names import fold
 from gradfit.data.tables.plan import Field, Plan, Rule
 from gradfit.data.tables.planning import Request
+from gradfit.data.tables.record import is_value
 from gradfit.data.tables.rules import form_of
 from gradfit.data.tables.survey import Evidence
 from gradfit.data.tables.table import Chunk, Table

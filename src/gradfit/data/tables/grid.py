@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from gradfit.data.tables.frames import polars_cells
-from gradfit.data.tables.layout import COMMENT, FOOTNOTE, Layout, Record
+from gradfit.data.tables.layout import Layout
 from gradfit.data.tables.names import tidy
 from gradfit.data.tables.options import ReadOptions
+from gradfit.data.tables.record import COMMENT, FOOTNOTE, Record
 from gradfit.data.tables.table import Cells, Chunk, Table
 from gradfit.data.tables.totals import MOST_CLOSING_ROWS, SummaryLabels
 from gradfit.maths.types import Array

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection
 
-from gradfit.data.tables.layout import UNIT
+from gradfit.data.tables.record import UNIT
 from gradfit.data.tables.rules import form_of, is_free_text
 from gradfit.data.tables.survey import Evidence
 from gradfit.errors import DataError

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from gradfit.data.block import MAX_LEVELS
 from gradfit.data.schema import CLOCKS, PACKED_DATES
-from gradfit.data.tables.layout import UNIT, commonest
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Form, Rule
+from gradfit.data.tables.record import UNIT, commonest
 from gradfit.data.tables.survey import Evidence
 from gradfit.errors import DataError
 

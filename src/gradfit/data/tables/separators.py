@@ -6,9 +6,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from gradfit.data.tables.delimited import records
-from gradfit.data.tables.layout import SAMPLE_RECORDS, Record, commonest, is_value
 from gradfit.data.tables.names import fold
 from gradfit.data.tables.options import SEPARATORS
+from gradfit.data.tables.record import SAMPLE_RECORDS, Record, commonest, is_value
 
 # What a Chinese keyboard types between the fields.
 _WIDE_SEPARATORS = {"，": ",", "；": ";", "、": ",", "\u3000": " "}

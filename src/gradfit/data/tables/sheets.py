@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 
 from gradfit.data.tables.grid import GridTable, sifted
-from gradfit.data.tables.layout import SAMPLE_RECORDS, Record, find_layout, is_value
+from gradfit.data.tables.layout import find_layout
 from gradfit.data.tables.names import fold
 from gradfit.data.tables.numbers import GROUPED_BY_POINT
 from gradfit.data.tables.options import ReadOptions
+from gradfit.data.tables.record import SAMPLE_RECORDS, Record, is_value
 from gradfit.data.tables.table import Chunk, Hint, Piece
 from gradfit.errors import DataError, listing, printable, suggestion
 
