@@ -119,6 +119,11 @@ def _from_text(cells: Words | pl.Series, chunk: Chunk, field: Field, markers: Ma
     from gradfit.data.tables.numbers import are_percentages, signs_in
 
     rule = field.rule
+    # One odd cell or row of a file leaves all the columns of its chunk as text.
+    if rule in (Rule(decimal="point"), Rule(decimal="plain")) and not isinstance(cells, Words):
+        bare = cells.cast(float, strict=False).to_numpy()
+        if np.count_nonzero(bare == bare) == len(cells) - cells.null_count():
+            return bare
     if rule.form == "boolean":  # few values, each costly to read
         cells = as_words(cells)
     text = pl.Series(cells.values, dtype=pl.String) if isinstance(cells, Words) else cells
