@@ -16,17 +16,22 @@ _MOST_SVD_CELLS = 6e7
 TOLERANCES = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-10)
 
 
+def polars_ds_query(frame):
+    """The last column is the target."""
+    return polars_ds.lin_reg(*frame.columns[:-1], target=frame.columns[-1], add_bias=True)
+
+
+def with_polars_ds(frame, query):
+    answer = frame.select(query).item()  # null for columns that it finds ill-conditioned
+    return np.full(frame.width, np.nan) if answer is None else np.roll(answer.to_numpy(), 1)
+
+
 def linear(X, y, weights=None):
     frame = X if isinstance(X, pl.DataFrame) else pl.DataFrame(np.asarray(X), orient="row")
-    names, frame = frame.columns, frame.with_columns(y=y)
-    query = polars_ds.lin_reg(*names, target="y", add_bias=True)
-
-    def with_polars_ds():
-        answer = frame.select(query).item()  # null for columns that it finds ill-conditioned
-        return np.full(len(names) + 1, np.nan) if answer is None else np.roll(answer.to_numpy(), 1)
-
+    frame = frame.with_columns(y=y)
+    query = polars_ds_query(frame)
     found = {
-        "polars-ds": with_polars_ds,
+        "polars-ds": lambda: with_polars_ds(frame, query),
         "Ridge": lambda: Ridge(0.0, solver="cholesky").fit(X, y, weights),
     }
     if weights is not None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import statsmodels.api as sm
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, SGDRegressor
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -48,6 +48,10 @@ def races():
         yield (
             f"predict, sparse, {shape(n_rows, 17)}",
             partial(predict, n_rows, 17, 1, 1, lambda X: csr_array(X * (X > 1))),
+        )
+        yield (
+            f"predict, sparse by column, {shape(n_rows, 17)}",
+            partial(predict, n_rows, 17, 1, 1, lambda X: csc_array(X * (X > 1))),
         )
         for method, n_classes in [("predict", 2), ("predict_proba", 2), ("predict_proba", 4)]:
             name = f"{method}, {n_classes} classes, {shape(n_rows, 17)}"

@@ -48,6 +48,7 @@ def races():
         if n_rows >= 10**6:
             for name, form in READ_FORMS.items():
                 yield f"fit, {name}, {shape(n_rows, 17)}", partial(line, n_rows, 17, form)
+            yield f"fit, Polars with gaps in 2% of the rows, {shape(n_rows, 17)}", partial(gaps, n_rows, 17)
         yield f"fit, dependent columns, {shape(n_rows, 17)}", partial(underdetermined, n_rows, 17)
         yield f"fit, weights, {shape(n_rows, 17)}", partial(line, n_rows, 17, weighted=True)
         yield f"fit, degree 3, {shape(n_rows, 5)}", partial(cubic, n_rows)
@@ -67,6 +68,16 @@ def line(n_rows, n_columns, form=np.asarray, weighted=False):
     error = simulated.distance_from(simulated.least_squares(np.asarray(X), y, weights), np.asarray(X))
     others, target = _against(n_rows, peers.linear(X, y, weights))
     return Race(lambda: gradfit.GDRegressor().fit(X, y, weights), others, target, error, 1e-8)
+
+
+def gaps(n_rows, n_columns):
+    X, y = simulated.regression(n_rows, n_columns)
+    is_gap = np.random.default_rng(2).random(n_rows) < 0.02
+    frame = pl.DataFrame(X, orient="row").with_columns(column_0=pl.Series(X[:, 0]).set(pl.Series(is_gap), None), y=y)
+    query = peers.polars_ds_query(frame)
+    others = {"drop_nulls, polars-ds": lambda: peers.with_polars_ds(frame.drop_nulls(), query)}
+    error = simulated.distance_from(simulated.least_squares(X[~is_gap], y[~is_gap]), X)
+    return Race(lambda: gradfit.fit(frame), others, 2, error, 1e-8)
 
 
 def underdetermined(n_rows, n_columns):
