@@ -163,3 +163,11 @@ def test_rare_levels_and_gaps_of_long_text_columns_are_found(dtype):
     fit = gradfit.fit(pl.DataFrame({"level": levels, "is": truths, "y": codes**2 + 0.5 * truths.fill_null(False)}))
     assert (fit.rows_dropped, len(shared)) == (np.count_nonzero(codes == 0) + 1, 2)
     np.testing.assert_allclose(fit.theta, [1, 3, 8, 24, 35, 63, 0.5], atol=1e-9)
+
+
+@pytest.mark.parametrize("n_rows", [10_000, 11_000, 12_001])
+def test_frames_about_as_short_as_those_that_are_copied_whole(n_rows):
+    values = np.random.default_rng(5).standard_normal((n_rows, 61))
+    fit = gradfit.fit(pl.DataFrame({f"c{at}": in_chunks(values[:, at], [5001]) for at in range(61)}))
+    peer = LinearRegression(tol=1e-14).fit(values[:, :-1], values[:, -1])
+    np.testing.assert_allclose(fit.theta[1:], peer.coef_, atol=1e-12)

@@ -46,8 +46,8 @@ class Coded:
 class Block:
     """Rows with their features grouped by kind, each group in the order of the schema.
 
-    `numbers` is a 2-D array, or a sequence of 1-D columns; any strides and any real dtype will do. Such a column, or
-    a numeric target, may be `Chunked`.
+    `numbers` is a 2-D array, or a sequence of 1-D columns; any strides and any real dtype will do. Such columns, and
+    a numeric target beside them, may be `Chunked`.
     """
 
     n_rows: int

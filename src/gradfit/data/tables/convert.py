@@ -75,7 +75,7 @@ def _view(chunk: Chunk, plan: Plan, tally: Counter[Any]) -> Block | None:
         return None if matrix is None else Block(chunk.n_rows, matrix)
     column = _read(chunk, target, plan, tally)
     if target.kind != "category":
-        return Block(chunk.n_rows, matrix, target=column)
+        return Block(chunk.n_rows, matrix, target=column[:])  # beside a matrix, it cannot stay in chunks
     if _gaps(chunk, target, column)[0] is not None:
         return None
     return Block(chunk.n_rows, matrix, target=_levels(chunk, target, column, slice(None), plan, tally), tally=tally)
