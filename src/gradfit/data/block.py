@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.data.chunked import Chunked
 from gradfit.errors import DataError
 from gradfit.maths.types import Array
 
@@ -47,7 +46,7 @@ class Block:
     """Rows with their features grouped by kind, each group in the order of the schema.
 
     `numbers` is a 2-D array, or a sequence of 1-D columns; any strides and any real dtype will do. Such columns, and
-    a numeric target beside them, may be `Chunked`.
+    a numeric target beside them, may be `Chunked` or `Picked`.
     """
 
     n_rows: int
@@ -129,7 +128,7 @@ SIGN = "sign"  # (SIGN, column, sign) is in the tally for each currency or % amo
 
 def _rows_of(matrix: Array, rows: slice | Array) -> Array:
     """`take` is twice as quick as indexing, but would first copy a matrix whose values do not lie together."""
-    if isinstance(rows, slice) or isinstance(matrix, Chunked) or rows.dtype == bool or not matrix.flags.forc:
+    if isinstance(rows, slice) or not isinstance(matrix, np.ndarray) or rows.dtype == bool or not matrix.flags.forc:
         return matrix[rows]
     return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix.T.take(rows, axis=1).T
 

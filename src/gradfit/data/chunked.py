@@ -17,13 +17,6 @@ class Chunked:
         self.chunks, self.dtype = chunks, chunks[0].dtype
         self.starts = [0, *accumulate(map(len, chunks))]
 
-    @property
-    def addresses(self) -> Array:
-        return np.array([chunk.ctypes.data for chunk in self.chunks], np.int64)
-
-    def sum(self, dtype: type) -> Any:
-        return sum(chunk.sum(dtype=dtype) for chunk in self.chunks)
-
     def __len__(self) -> int:
         return self.starts[-1]
 
@@ -34,12 +27,12 @@ class Chunked:
         if not isinstance(rows, slice):
             numbers = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.atleast_1d(rows)
             return self._taken(numbers) if np.ndim(rows) else self._taken(numbers)[0]
-        if not (run := range(len(self))[rows]) or run.step < 0:
-            return self._taken(np.array(run, np.intp))
-        parts = []
-        for at in range(bisect_right(self.starts, run.start) - 1, bisect_left(self.starts, run.stop)):
-            first = run.start - self.starts[at]
-            parts.append(self.chunks[at][max(first, first % run.step) : run.stop - self.starts[at] : run.step])
+        if not (run := range(len(self))[rows]) or run.step != 1:
+            return self._taken(np.arange(run.start, run.stop, run.step))
+        first, stop = bisect_right(self.starts, run.start) - 1, bisect_left(self.starts, run.stop)
+        parts = list(self.chunks[first:stop])
+        parts[-1] = parts[-1][: run.stop - self.starts[stop - 1]]
+        parts[0] = parts[0][run.start - self.starts[first] :]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _taken(self, rows: Array) -> Array:

@@ -1,58 +1,48 @@
 """From a chunk of cells to a block of complete rows."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from gradfit.data.arrays import coded
 from gradfit.data.block import MAX_LEVELS, WEIGHTLESS, Block, Coded
+from gradfit.data.picked import Picked
 from gradfit.data.tables.cells import read_numbers, read_words, whole_if_possible
+from gradfit.data.tables.gaps import LONG_ROWS, complete_rows, gaps_in
 from gradfit.data.tables.names import tidy
 from gradfit.data.tables.plan import Field, Plan
 from gradfit.data.tables.table import Chunk, Words
-from gradfit.errors import DataError, NotFiniteError, suggestion
+from gradfit.errors import DataError, suggestion
 from gradfit.maths.types import Array
-from gradfit.threads import in_parallel
 
-# Keys of the tally: DROPPED, (MISSING, column) and (SPELLING, column, spelling).
-DROPPED, MISSING, SPELLING = "dropped", "missing", "spelling"
-_LONG_ROWS, _FIRST_ROWS = 1 << 18, 2000  # a file's chunks are shorter, and on threads already
+SPELLING = "spelling"  # (SPELLING, column, spelling) is a key of the tally
+_FIRST_ROWS = 2000
 
 
 @dataclass(slots=True)
 class Converted:
     block: Block
     kept: Array | None  # which rows of the chunk the block holds, or None if all
-    # For each numeric column, the sum of its cells, its first and its last, if they were scanned.
-    sums: list[tuple[float, float, float]]
+    whole: Sequence[Any] = ()  # each field's column with all its rows, if they were read one by one
 
 
 def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
     """Without `scan`, numeric columns are not searched for NaN unless some row is to be dropped anyway."""
     tally: Counter[Any] = Counter()
     if not scan and (block := _view(chunk, plan, tally)) is not None:
-        return Converted(block, None, [])
+        return Converted(block, None)
     fields = plan.fields
-    columns = [_read(chunk, field, plan, tally) for field in fields]
-    labelled = [(f, c) for f, c in zip(fields, columns, strict=True) if f.kind == "category" or f is plan.weights]
-    scan = scan or any(_gaps(chunk, field, column)[0] is not None for field, column in labelled)
-    if (is_long := chunk.n_rows > _LONG_ROWS) and plan.target and not scan:  # this spares a pass that would meet one
-        scan = any(np.isnan(column[:_FIRST_ROWS]).any() for column in columns if not isinstance(column, Words))
-    kept, sums = _complete_rows(chunk, plan, columns, tally) if scan else (None, [])
+    whole = [_read(chunk, field, plan, tally) for field in fields]
+    kept = complete_rows(chunk, plan, whole, tally) if scan or _shows_gaps(chunk, plan, whole) else None
     if plan.weights is not None:
-        kept = _weighted_rows(chunk, plan.weights, columns[-1], kept, tally)
+        kept = _weighted_rows(chunk, plan.weights, whole[-1], kept, tally)
     rows = slice(None) if kept is None else np.flatnonzero(kept)
-    if kept is not None:
-        numbers = [column for field, column in zip(fields, columns, strict=True) if field.kind != "category"]
-        take = itemgetter(rows)
-        taken = iter(in_parallel(take, numbers) if is_long else map(take, numbers))
-        columns = [c if field.kind == "category" else next(taken) for field, c in zip(fields, columns, strict=True)]
     values: list[Any] = [
-        _levels(chunk, field, column, rows, plan, tally) if field.kind == "category" else column
-        for field, column in zip(fields, columns, strict=True)
+        _levels(chunk, field, column, rows, plan, tally) if field.kind == "category" else _numbers(column, rows)
+        for field, column in zip(fields, whole, strict=True)
     ]
     features = values[: len(plan.features)]
     block = Block(
@@ -60,10 +50,26 @@ def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
         [column for column in features if not isinstance(column, Coded)],
         tuple(column for column in features if isinstance(column, Coded)),
         target=values[len(features)] if plan.target else None,
-        weights=values[-1] if plan.weights else None,
+        weights=values[-1][:] if plan.weights else None,
         tally=tally,
     )
-    return Converted(block, kept, sums)
+    return Converted(block, kept, whole)
+
+
+def _shows_gaps(chunk: Chunk, plan: Plan, columns: list[Any]) -> bool:
+    """Labels and weights are always searched. A glance at a long frame may spare a pass that would meet a NaN."""
+    is_long = chunk.n_rows > LONG_ROWS and plan.target is not None
+    for field, column in zip(plan.fields, columns, strict=True):
+        is_searched = field.kind == "category" or field is plan.weights
+        if (is_searched or is_long) and len(gaps_in(column if is_searched else column[:_FIRST_ROWS])):
+            return True
+    return False
+
+
+def _numbers(column: Any, rows: slice | Array) -> Any:
+    if isinstance(rows, slice):
+        return column
+    return Picked(column, rows) if LONG_ROWS < len(column) < 2 * len(rows) else column[rows]
 
 
 def _view(chunk: Chunk, plan: Plan, tally: Counter[Any]) -> Block | None:
@@ -76,7 +82,7 @@ def _view(chunk: Chunk, plan: Plan, tally: Counter[Any]) -> Block | None:
     column = _read(chunk, target, plan, tally)
     if target.kind != "category":
         return Block(chunk.n_rows, matrix, target=column[:])  # beside a matrix, it cannot stay in chunks
-    if _gaps(chunk, target, column)[0] is not None:
+    if len(gaps_in(column)):
         return None
     return Block(chunk.n_rows, matrix, target=_levels(chunk, target, column, slice(None), plan, tally), tally=tally)
 
@@ -88,51 +94,6 @@ def _read(chunk: Chunk, field: Field, plan: Plan, tally: Counter[Any]) -> Any:
     if is_as_it_lies and (chunked := chunk.chunked(field.position)):
         return chunked
     return read_numbers(chunk, field, plan.markers, tally)
-
-
-def _gaps(chunk: Chunk, field: Field, column: Array | Words) -> tuple[Array | None, float]:
-    """Where a column has no value (None if nowhere), and the sum of its numbers."""
-    if isinstance(column, Words):
-        return column.codes < 0 if column.codes.min(initial=0) < 0 else None, 0.0
-    with np.errstate(all="ignore"):
-        total = float(column.sum(dtype=float))
-        if np.isfinite(total):
-            return None, total
-        column = np.asarray(column)
-        gaps = np.isnan(column)
-        total = float(np.where(gaps, 0.0, column).sum(dtype=float))
-        if not np.isfinite(total) and (infinite := np.isinf(column)).any():
-            raise NotFiniteError(
-                f"Column {field.name!r} has infinity in {chunk.place(int(infinite.argmax()))}. Correct that "
-                "cell, or empty it to leave the row out."
-            )
-        return gaps if gaps.any() else None, total
-
-
-def _complete_rows(
-    chunk: Chunk, plan: Plan, columns: list[Any], tally: Counter[Any]
-) -> tuple[Array | None, list[tuple[float, float, float]]]:
-    ignored = chunk.ignored
-    lost, sums = ignored, []
-    first = 0 if ignored is None else int(ignored.argmin())
-    last = chunk.n_rows - 1 - (0 if ignored is None else int(ignored[::-1].argmin()))
-    for field, column in zip(plan.fields, columns, strict=True):
-        gaps, total = _gaps(chunk, field, column)
-        if field.kind == "number" and chunk.n_rows:
-            sums.append((total, float(column[first]), float(column[last])))
-        if gaps is None or not (gaps := gaps if ignored is None else gaps & ~ignored).any():
-            continue
-        if plan.strict:
-            raise NotFiniteError(
-                f"Column {field.name!r} has a missing value (NaN) in {chunk.place(int(gaps.argmax()))}. "
-                "Drop that row, or fill it in."
-            )
-        tally[MISSING, field.name] = int(gaps.sum())
-        lost = gaps if lost is None else lost | gaps
-    if lost is None:
-        return None, sums
-    tally[DROPPED] = int((lost if ignored is None else lost & ~ignored).sum())
-    return ~lost, sums
 
 
 def _weighted_rows(chunk: Chunk, field: Field, weights: Array, kept: Array | None, tally: Counter[Any]) -> Array | None:

@@ -10,7 +10,8 @@ import numpy as np
 from gradfit.data.block import MAX_LEVELS, SIGN, Coded
 from gradfit.data.schema import Column
 from gradfit.data.tables.cells import parse, stray_word
-from gradfit.data.tables.convert import DROPPED, MISSING, SPELLING, Converted, too_many_levels
+from gradfit.data.tables.convert import SPELLING, Converted, too_many_levels
+from gradfit.data.tables.gaps import DROPPED, MISSING
 from gradfit.data.tables.names import fold
 from gradfit.data.tables.plan import Field, Plan, Rule
 from gradfit.data.tables.planning import Request
@@ -20,6 +21,7 @@ from gradfit.data.tables.survey import Evidence
 from gradfit.data.tables.table import Chunk, Table
 from gradfit.data.tables.totals import Totals
 from gradfit.errors import DataError, listing
+from gradfit.maths.types import Array
 
 _COMMENTED = "commented out"  # a key of the tally
 
@@ -108,8 +110,11 @@ class Findings:
 
 
 def _totals(chunk: Chunk, plan: Plan, converted: Converted) -> Totals:
-    n_filled = chunk.n_rows - (0 if chunk.ignored is None else int(chunk.ignored.sum()))
-    table = np.array(converted.sums).reshape(-1, 3).T
+    ignored = np.zeros(1, bool) if chunk.ignored is None else chunk.ignored
+    n_filled, first, last = chunk.n_rows - int(ignored.sum()), ignored.argmin(), -1 - ignored[::-1].argmin()
+    numbers = [column for f, column in zip(plan.fields, converted.whole, strict=True) if f.kind == "number"]
+    with np.errstate(all="ignore"):
+        table = np.array([(_sum_of(column), column[first], column[last]) for column in numbers], float).reshape(-1, 3).T
     sums, ends = table[0], table[1:]
     if not chunk.totals:
         return Totals(n_filled, sums, ends)
@@ -117,6 +122,11 @@ def _totals(chunk: Chunk, plan: Plan, converted: Converted) -> Totals:
     cells = chunk.verbatim().slice(row, 1).fill_null("").get_columns()
     labelled = np.array([parse(cells[f.position], f.rule)[0] for f in plan.fields if f.kind == "number"])
     return Totals(n_filled, sums, ends, len(chunk.totals), chunk.place(row), labelled)
+
+
+def _sum_of(column: Array) -> float:
+    total = column.sum(dtype=float)
+    return float(total if total == total else np.nansum(column))  # which makes a copy
 
 
 def _check_case(name: str, merged: list[list[str]], n_levels: int) -> None:

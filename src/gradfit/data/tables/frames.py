@@ -128,8 +128,7 @@ class FrameChunk(Chunk):
         table, rows = self._table, self._rows
         if position < table.width:
             return table.cells(position, rows)
-        cells = table.beside[position - table.width]
-        return Words(cells.codes[rows], cells.values) if isinstance(cells, Words) else cells[rows]
+        return table.beside[position - table.width][rows]
 
     def matrix(self, positions: Sequence[int]) -> Array | None:
         first, stop = positions[0], positions[0] + len(positions)

@@ -14,8 +14,9 @@ from gradfit.data.progress import announce
 from gradfit.data.schema import CLOCKS, PACKED_DATES, Description
 from gradfit.data.source import KEPT_BYTES, Levels, Source, merge_all
 from gradfit.data.tables.cells import OtherRuleError
-from gradfit.data.tables.convert import DROPPED, MISSING, SPELLING, convert
+from gradfit.data.tables.convert import SPELLING, convert
 from gradfit.data.tables.findings import Findings, check_not_numbers
+from gradfit.data.tables.gaps import DROPPED, MISSING
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.matching import agreed_units, fields_like
 from gradfit.data.tables.names import relocate

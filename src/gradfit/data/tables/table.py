@@ -19,6 +19,9 @@ class Words:
     codes: Array
     values: list[str]
 
+    def __getitem__(self, rows: slice) -> Words:
+        return Words(self.codes[rows], self.values)
+
 
 # A column as the table holds it: numbers, booleans or datetime64 in an array, or else text.
 type Cells = Array | Words | pl.Series

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gradfit.data.chunked import Chunked
+from gradfit.descent.compiled.jit import kernel
 from gradfit.descent.compiled.memory import DTYPES, LINE, SIDE_BY_SIDE
 from gradfit.maths.types import Array
 
@@ -77,10 +78,16 @@ def runs_of(arrays: Sequence[Array]) -> list[Run]:
     return runs
 
 
+@kernel
+def _address(array: Array) -> int:
+    """Several times quicker than from Python."""
+    return int(array.ctypes.data)
+
+
 class Chunks:
     """Where each column's row 0 would lie if the whole were laid out as in each stretch between the ends of chunks."""
 
-    def __init__(self, columns: Sequence[Array | Chunked]) -> None:
+    def __init__(self, columns: Sequence[Array | Chunked], picked: Array) -> None:
         chunked = {at: column for at, column in enumerate(columns) if isinstance(column, Chunked)}
         self._cuts = sorted({start for column in chunked.values() for start in column.starts})
         # From address 0, so that a kernel which is not given a stretch fails at once.
@@ -88,10 +95,11 @@ class Chunks:
         self._shifts = np.zeros((len(self._cuts) - 1, len(columns)), np.int64)
         for at, column in chunked.items():
             starts = np.array(column.starts[:-1])
-            self._shifts[:, at] = (column.addresses - starts * column.dtype.itemsize)[
-                starts.searchsorted(self._cuts[:-1], "right") - 1
-            ]
+            origins = np.array(list(map(_address, column.chunks))) - starts * column.dtype.itemsize
+            self._shifts[:, at] = origins[starts.searchsorted(self._cuts[:-1], "right") - 1]
         self._request_shifts = self._shifts[:, [run.stride != 0 for run in self.runs]]  # a single column has one
+        if len(picked):
+            self._cuts = picked.searchsorted(self._cuts).tolist()
 
     def between(
         self, start: int, stop: int, columns: Array, requests: Array

@@ -83,11 +83,12 @@ def fill_run(table: Table, work: Work, first: int, count: int) -> None:
         request = next_request(table, work)
         for row in range(0, table.height, 8):
             ask(request, row)
-    work.state[_NEXT], work.state[_SERIES] = first + count, 0
-    if count < table.height:
-        for row in range(count):
-            work.listed[row] = first + row
-    fill(table, work, first if count == table.height else -1, count)
+    is_picked = len(table.picked) > 0
+    is_listed = is_picked or count < table.height
+    for row in range(count if is_listed else 0):
+        work.listed[row] = table.picked[first + row] if is_picked else first + row
+    work.state[_NEXT], work.state[_SERIES] = work.listed[count - 1] + 1 if is_listed else first + count, 0
+    fill(table, work, -1 if is_listed else first, count)
 
 
 @inlined
@@ -118,8 +119,8 @@ def _fill_together(table: Table, work: Work, first: int, padded: int, column: in
     c, d = _frame(table, work, column + min(2, count - 1)), _frame(table, work, column + count - 1)
     request = next_request(table, work)
     for row in range(0, padded, WIDTH):
+        ask(request, row)
         if first >= 0:
-            ask(request, row)
             at = address + (first + row) * stride
             x = read_four(at, stride) if count == 4 else read_triples(at) if count == 3 else read_pairs(at)
         else:
@@ -143,8 +144,8 @@ def _fill_one(table: Table, work: Work, first: int, padded: int, column: int, ki
     frame = (0.0, 1.0, splat(0.0), splat(0.0)) if is_weight else _frame(table, work, column)
     request = next_request(table, work)
     for row in range(0, padded, WIDTH):
+        ask(request, row)
         if first >= 0:
-            ask(request, row)
             x = read(address + (first + row) * stride, stride, kind)
         else:
             x = read_rows(address, stride, numbers + 8 * row, kind)
@@ -172,7 +173,7 @@ def fill(table: Table, work: Work, first: int, count: int) -> None:
         elif together == 2 and first >= 0:
             _fill_together(table, work, first, padded, column, 2)
             column += 1
-        elif kind == SIDE_BY_SIDE and first >= 0:  # the commonest kind gets a loop with no switch in it
+        elif kind == SIDE_BY_SIDE:  # the commonest kind gets a loop with no switch in it
             _fill_one(table, work, first, padded, column, SIDE_BY_SIDE)
         elif table.columns[1, column] or not work.state[_CONSTANTS]:
             _fill_one(table, work, first, padded, column, kind)

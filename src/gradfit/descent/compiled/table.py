@@ -8,6 +8,7 @@ import numpy as np
 
 from gradfit.data.block import Block, Coded
 from gradfit.data.chunked import Chunked
+from gradfit.data.picked import Picked
 from gradfit.descent.compiled.addresses import KINDS, Chunks, columns_of, requests_of, run_of, runs_of
 from gradfit.descent.compiled.lanes import WIDTH
 from gradfit.descent.compiled.memory import DTYPES, LINE
@@ -15,6 +16,7 @@ from gradfit.maths.basis import Basis
 from gradfit.maths.types import Array
 
 _ZERO, _ONE = np.broadcast_to(0.0, 1), np.broadcast_to(1.0, 1)
+_ALL_ROWS = np.empty(0, np.intp)
 # The rows in a panel of at most so many lines.
 _HEIGHTS = ((4, 512), (8, 256), (12, 192), (16, 160), (32, 128), (320, 192), (600, 128))
 
@@ -55,6 +57,7 @@ class Table(NamedTuple):
     # Where the numeric columns, the target and the weights are: see `addresses`.
     columns: Array
     requests: Array
+    picked: Array  # the number that each row has there; empty if they follow one another
     center: Array
     scale: Array
     recipe: Array
@@ -82,8 +85,8 @@ class Layout:
         n_in_place, numbers = in_place.n_columns, block.numbers
         arrays = [] if n_in_place else [numbers] if isinstance(numbers, np.ndarray) else [*numbers]
         arrays += _ZERO if target is None else target, _ONE if block.weights is None else block.weights
-        self.arrays = [array if array.dtype in KINDS else np.asarray(array, np.float64) for array in arrays]
-        self._chunks = Chunks(self.arrays) if Chunked in map(type, self.arrays) else None
+        self.arrays, picked = _as_they_lie(arrays)
+        self._chunks = Chunks(self.arrays, picked) if Chunked in map(type, self.arrays) else None
         self.runs = self._chunks.runs if self._chunks else [*runs_of(self.arrays[:-2]), *map(run_of, self.arrays[-2:])]
         n_terms = basis.n_polynomial - n_in_place
         fours = n_terms // 4 + 1
@@ -95,6 +98,7 @@ class Layout:
         self.table = Table(
             columns_of(self.runs),
             requests_of([] if load.shuffled else self.runs, height, later_sweeps),
+            picked,
             basis.center[n_in_place:],
             basis.scale[n_in_place:],
             basis.terms.recipe,
@@ -134,6 +138,14 @@ class Layout:
     def gathered(self, spread: Array) -> Array:
         """The way back from `spread`."""
         return np.concatenate([spread[..., : self.table.target], spread[..., self.table.n_dense :]], axis=-1)
+
+
+def _as_they_lie(columns: list[Any]) -> tuple[list[Any], Array]:
+    """Columns of types that a kernel reads, and which of their rows it is to take, unless all."""
+    columns = [column if column.dtype in KINDS else np.asarray(column, np.float64) for column in columns]
+    if (picked := next((column for column in columns if isinstance(column, Picked)), None)) is None:
+        return columns, _ALL_ROWS
+    return [c.whole if isinstance(c, Picked) else picked.spread_like(c) for c in columns], picked.rows
 
 
 def _height(n_dense: int, n_in_place: int, n_rows: int, load: Load) -> int:
