@@ -231,3 +231,25 @@ def test_a_long_file_in_any_form_gives_the_clean_fit_and_the_line_of_a_bad_cell(
         lines[11_000] = f"1.5,{cell},2.5"
         with pytest.raises(DataError, match=f"line {22_001 if form == 'double-spaced' else 11_001} of"):
             gradfit.fit(write(LONG_FORMS[form]("\n".join(lines))))
+
+
+@pytest.mark.parametrize("row", [0, 150, 1400])
+@pytest.mark.parametrize("features", [None, ["Menge"]])
+def test_a_point_among_decimal_commas_groups_thousands_beside_dates_with_points(write, pieces, row, features):
+    x, y = np.random.default_rng(3).normal(500, 99, (2, N)).round(4)
+    days, x[row] = np.datetime64("2024-01-13") + np.arange(N) % 300, 1234
+    lines = [f"{day.item():%d.%m.%Y};" + f"{a};{b}".replace(".", ",") for day, a, b in zip(days, x, y, strict=True)]
+    lines[row] = lines[row].replace(";1234,0;", ";1.234;")
+    fit = gradfit.fit(write("\n".join(["Tag;Menge;Preis", *lines])), features=features)
+    expected = least_squares([x] if features else [days.astype(int), x], y).params
+    np.testing.assert_allclose(fit.theta, expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("ending", ["", "\r\n", "\r\n\r\n", "\r\n\r\n\x1a"])
+@pytest.mark.parametrize("between", ["\r\n", "\r", "\n", "\r\n\r\n", "\r\n# a remark\r\n"])
+def test_no_carriage_return_ends_up_in_a_label_or_makes_a_row(write, pieces, frame, between, ending):
+    lines = frame.select("x", "y", "kind").write_csv().splitlines()
+    path = write("\r\n".join(lines[:1400]) + between + "\r\n".join(lines[1400:]) + ending)
+    fit, expected = gradfit.fit(path, "y"), least_squares([frame["x"], *(frame["kind"] == k for k in "pq")], frame["y"])
+    assert (fit.rows_dropped, len(fit.predict(path))) == (0, N)
+    np.testing.assert_allclose(fit.theta, expected.params, rtol=1e-9)

@@ -1,10 +1,10 @@
 """Splitting text into fields: by Polars where it is regular, and by the csv module where it is not."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
@@ -15,13 +15,20 @@ from gradfit.data.tables.table import Hint
 from gradfit.errors import DataError
 from gradfit.maths.types import Array
 
-_FIRST_BYTES = 1 << 14
+FIRST_BYTES, _CACHED_BYTES = 1 << 14, 1 << 19
 
 
 def count_byte(data: bytes, character: str) -> int:
     """As `bytes.count`, several times faster."""
-    codes, step = np.frombuffer(data, np.uint8), 1 << 19  # pieces that stay in the cache
+    codes, step = np.frombuffer(data, np.uint8), _CACHED_BYTES
     return sum(int(np.count_nonzero(codes[at : at + step] == ord(character))) for at in range(0, len(codes), step))
+
+
+def has_lone_return(data: bytes) -> bool:
+    """Whether some carriage return has another byte than a line feed after it."""
+    codes = np.frombuffer(data, np.uint8)
+    pieces = (codes[at : at + _CACHED_BYTES + 1] for at in range(0, len(codes), _CACHED_BYTES))
+    return any(((some[:-1] == ord("\r")) > (some[1:] == ord("\n"))).any() for some in pieces)
 
 
 def records(text: str, separator: str, first_line: int = 1, label: str | None = None) -> Iterator[Record]:
@@ -30,7 +37,8 @@ def records(text: str, separator: str, first_line: int = 1, label: str | None = 
         text = _squeezed(text.encode()).decode()
     elif '" ' in text:
         text = re.sub(rf'" +(?={re.escape(separator)}|\n)', '"', text)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=label is not None)
+    lines = map(itemgetter(0), re.finditer(r".*\n|.+", text))  # often only the first are wanted
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=label is not None)
     line = first_line
     try:
         for cells in reader:
@@ -52,14 +60,14 @@ def records(text: str, separator: str, first_line: int = 1, label: str | None = 
 def parse(
     table: GridTable, separator: str, data: bytes, first_line: int, wanted: Mapping[int, Hint] | None
 ) -> GridChunk:
-    """Whole rows of UTF-8 as a chunk, by the quickest way that reads them rightly."""
+    """Whole rows of UTF-8 as a chunk, by the quickest way that reads them rightly. A return precedes a line feed."""
     if separator == " ":
-        data = _squeezed(data)
+        data = _squeezed(data.replace(b"\r", b""))
     quoted = b'"' in data
     regular = not quoted or _are_quotes_regular(data, separator)
     if regular and wanted is not None:
         # Some writers leave a blank line after every row.
-        is_spaced = not quoted and table.layout.width > 1 and b"\n\n" in data[:_FIRST_BYTES]
+        is_spaced = not quoted and table.layout.width > 1 and b"\n\n" in data[:FIRST_BYTES]
         frame = _typed(table, separator, _single_spaced(data) if is_spaced else data, wanted, quoted)
         if frame is not None and holds_only_data(table, frame) and _fits(table, separator, frame):
 
@@ -68,6 +76,7 @@ def parse(
                 return next(islice((record for record in found if record.cells or not is_spaced), row, None)).line
 
             return GridChunk(table, frame, line_of if quoted or is_spaced else first_line.__add__)
+    data = data.replace(b"\r", b"")
     if regular and (chunk := _as_text(table, separator, data, first_line)) is not None:
         return chunk
     return _row_by_row(table, separator, decoded(data, first_line, table.label), first_line)
@@ -125,16 +134,22 @@ def _typed(
     table: GridTable, separator: str, data: bytes, wanted: Mapping[int, Hint], quoted: bool
 ) -> pl.DataFrame | None:
     fields, width = table.layout.fields, table.layout.width
-    # Polars has one decimal mark for all columns, and would read the 1.234 of a German file as a fraction.
-    commas = "comma" in wanted.values() and "point" not in wanted.values() and b"." not in data
+    commas = "comma" in wanted.values() and "point" not in wanted.values()  # Polars has one mark for all columns
+    n_points = count_byte(data, ".") if commas and b"." in data else 0
     by_hint = {"point": pl.Float64, "whole": pl.Int64, "comma": pl.Float64 if commas else pl.String}
     types: list[type[pl.DataType]] = [pl.String] * width
     for position, hint in wanted.items():
         types[fields[position]] = by_hint.get(hint, pl.String)
     needed = sorted({*fields[:2], *(fields[position] for position in wanted), *range(fields[-1] + 1, width)})
     # Once it may skip columns, Polars no longer notices a row with too many fields.
-    skips = len(needed) < width and not quoted and count_byte(data, separator) == (width - 1) * count_byte(data, "\n")
-    return _read(data, separator, types, decimal_comma=commas, columns=needed if skips else None)
+    may_skip = len(needed) < width and not quoted and not n_points
+    skips = may_skip and count_byte(data, separator) == (width - 1) * count_byte(data, "\n")
+    frame = _read(data, separator, types, decimal_comma=commas, columns=needed if skips else None)
+    if frame is None or not n_points:
+        return frame
+    # It would read the 1.234 of a German file as a fraction, so every point must have gone into a column of text.
+    texts = (column.str.join("").item().encode() for column in frame if column.dtype == pl.String)
+    return frame if sum(count_byte(text, ".") for text in texts) == n_points else None
 
 
 def _fits(table: GridTable, separator: str, frame: pl.DataFrame) -> bool:

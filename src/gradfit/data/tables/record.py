@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
 SAMPLE_RECORDS = 1000
 COMMENT = r"#[\s#]|#$|//(\s|$)|```|~~~|\+-[-+]+\s*$"
@@ -19,6 +19,8 @@ _opens_comment, _opens_footnote = re.compile(COMMENT).match, re.compile(FOOTNOTE
 _is_dashes = re.compile(r"(:?[-=]{2,}[-=+:]*|:-:?|-:)?").fullmatch
 # Loose on purpose: it tells data from names, and reads nothing.
 _VALUE = re.compile(r"\W*\d[\d\W年月日]*((e|t)[\d\W]*\dz?|[ap]m)?|true|false|[+-]?inf(inity)?", re.IGNORECASE)
+_is_bare = re.compile(r"[-+0-9.,eE]*").fullmatch
+_fraction = re.compile(r"[+-]?(?![1-9][0-9]{0,2}[.,][0-9]{3}(?![0-9]))[0-9]*([.,])0*[1-9]").match
 _MEASURE = (
     r"(?:[kcmµμndMG]?(?:m|g|l|L|s|W|Wh|V|A|N|Pa|J|Hz|mol)[23²³]?|h|hrs?|min|sec|t|K"
     r"|in|(?:sq\.? ?)?ft|yds?|mi|lbs?|oz|mph|rpm|ppm|bar|psi|pcs|pct|deg|USD|EUR|GBP|CNY|JPY|yrs?|years?|days?|hours"
@@ -58,6 +60,14 @@ class Record(NamedTuple):
 
 def is_value(cell: str) -> bool:
     return len(cell) < 100 and _VALUE.fullmatch(cell) is not None
+
+
+def decimal_mark(cells: Sequence[str]) -> Literal["point", "comma"] | None:
+    """The mark of bare numbers, if most have a fraction that could not be a group of thousands."""
+    marks = [found[1] for cell in cells if (found := _fraction(cell))]
+    if 2 * len(marks) <= len(cells) or len(set(marks)) > 1 or not all(map(_is_bare, cells)):
+        return None
+    return "point" if marks[0] == "." else "comma"
 
 
 def commonest(numbers: Iterable[int]) -> int:

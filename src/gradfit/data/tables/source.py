@@ -204,7 +204,7 @@ def survey_tables(
 ) -> tuple[list[Evidence], bool]:
     if not to_the_end:
         chunk, is_whole = tables[0].head()
-        return survey(chunk, positions, markers, may_thin=True), is_whole and len(tables) == 1
+        return survey(chunk, positions, markers, tables[0].marks, may_thin=True), is_whole and len(tables) == 1
     surveys = chain.from_iterable(survey_pieces(tables[0].names, positions, markers, table) for table in tables)
     return merge_all(surveys, add_surveys) or [Evidence() for _ in positions], True
 
@@ -214,7 +214,7 @@ def survey_pieces(
 ) -> Iterator[list[Evidence]]:
     positions = relocate(positions, names, table)
     for piece in table.pieces(dict.fromkeys(positions, "text")):
-        yield survey(piece.load(), positions, markers)
+        yield survey(piece.load(), positions, markers, {})
         if piece.progress is not None:
             announce("Examining", piece.progress, 1)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, islice
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from gradfit.data.block import MAX_LEVELS
 from gradfit.data.tables.cells import TRUTHS, as_words
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import fold
-from gradfit.data.tables.table import Cells, Chunk, Words
+from gradfit.data.tables.table import Cells, Chunk, Hint, Words
 from gradfit.maths.types import Array
 
 if TYPE_CHECKING:
@@ -66,7 +66,10 @@ def _some[T](values: Iterable[T]) -> set[T]:
     return some
 
 
-def survey(chunk: Chunk, positions: Sequence[int], markers: Markers, may_thin: bool = False) -> list[Evidence]:
+def survey(
+    chunk: Chunk, positions: Sequence[int], markers: Markers, marks: Mapping[int, Hint], may_thin: bool = False
+) -> list[Evidence]:
+    """`marks` are those with which any columns of text were parsed."""
     columns = {position: chunk.column(position) for position in positions}
     texts = {position: cells for position, cells in columns.items() if not isinstance(cells, np.ndarray | Words)}
     found = dict(_bare_numbers(chunk, texts)) if texts else {}
@@ -77,6 +80,10 @@ def survey(chunk: Chunk, positions: Sequence[int], markers: Markers, may_thin: b
             evidence = found[position] = _examine(some, position, markers, lambda row: chunk.place(row * step))
             evidence.counts["dressed"] += int(_are_dressed(texts[position]).any())
             evidence.counts_rows, evidence.is_thinned = "", True
+        elif position in marks and isinstance(cells := columns[position], np.ndarray):
+            values = cells[cells == cells]
+            counts = Counter(dict.fromkeys(("present", "number", marks[position]), len(values)))
+            found[position] = Evidence(counts, numbers=values[:MAX_LEVELS].copy())
         else:
             found[position] = _examine(columns[position], position, markers, chunk.place)
     return [found[position] for position in positions]
@@ -133,6 +140,8 @@ def _bare_numbers(chunk: Chunk, texts: dict[int, pl.Series]) -> Iterator[tuple[i
     from gradfit.data.tables.numbers import GROUPED_BY_POINT
 
     text, shape = pl.concat(texts.values()), (len(texts), chunk.n_rows)
+    if any((cells[0] or "").startswith(" ") for cells in texts.values() if len(cells)):  # a file's parser skips these
+        text = text.str.strip_chars_start(" ").replace("", None)
     numbers = text.cast(float, strict=False).to_numpy().reshape(shape)
     present = np.isfinite(numbers)
     has_point = text.str.contains(".", literal=True).fill_null(False).to_numpy().reshape(shape)
@@ -141,8 +150,9 @@ def _bare_numbers(chunk: Chunk, texts: dict[int, pl.Series]) -> Iterator[tuple[i
     if grouped.any():
         grouped[grouped.copy()] = text.filter(grouped.ravel()).str.contains(GROUPED_BY_POINT).to_numpy()
     counted = (among.sum(axis=1).tolist() for among in (present, has_point, grouped, are_packed(text, numbers)))
+    is_bare = (present | text.is_null().to_numpy().reshape(shape)).all(axis=1)
     for line, (position, n_present, n_points, n_grouped, n_packed) in enumerate(zip(texts, *counted, strict=True)):
-        if n_present + texts[position].null_count() < chunk.n_rows:
+        if not is_bare[line]:
             continue
         values = numbers[line][present[line]]
         counts = Counter(present=n_present, number=n_present, point=n_points - n_grouped, packed=n_packed)
@@ -154,7 +164,7 @@ def _bare_numbers(chunk: Chunk, texts: dict[int, pl.Series]) -> Iterator[tuple[i
         if n_points == n_grouped > 0:
             counts["grouped by point"], row = n_grouped, int(grouped[line].argmax())
             counts.update(_signs_of_grouping(numbers[line], grouped[line]))
-            evidence.doubts["."] = texts[position][row], chunk.place(row)
+            evidence.doubts["."] = texts[position][row].strip(), chunk.place(row)
         yield position, evidence
 
 

@@ -74,6 +74,8 @@ class Table(ABC):
     origin: Literal["memory", "typed file", "text"]
     unnamed: Collection[int] = ()
     index_names: Collection[str] = ()  # of columns that were a pandas index, and stand last only for that reason
+    # Columns of a text file that begin with bare fractions. If all the first rows parse so, `head` gives the numbers.
+    marks: Mapping[int, Hint] = {}
     # Columns whose type already says that they hold numbers, or categories.
     numeric: Collection[int] = ()
     categorical: Collection[int] = ()

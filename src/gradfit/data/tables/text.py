@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import chardet
-import numpy as np
 
-from gradfit.data.tables.delimited import count_byte, decoded, parse, undecodable
+from gradfit.data.tables.delimited import FIRST_BYTES, count_byte, decoded, has_lone_return, parse, undecodable
 from gradfit.data.tables.grid import GridTable
-from gradfit.data.tables.layout import find_layout
+from gradfit.data.tables.layout import Layout, find_layout
 from gradfit.data.tables.options import ReadOptions
+from gradfit.data.tables.record import Record, decimal_mark
 from gradfit.data.tables.separators import Opening, Respelling, find_separator, respelled
 from gradfit.data.tables.table import Chunk, Hint, Piece, Table
 from gradfit.errors import DataError, printable
@@ -41,7 +41,7 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 
 
 class _Run(NamedTuple):
-    data: bytes  # UTF-8, with a line feed after every line
+    data: bytes  # UTF-8, with a line feed after every line, and no carriage return but before one
     first_line: int
     progress: float
 
@@ -60,7 +60,7 @@ class TextTable(GridTable):
 
         with closing(self._runs(HEAD_BYTES, reading.skip or 0)) as runs:
             data, first_line, _ = next(runs, _Run(b"", 1, 1))
-        text = decoded(data, first_line, label)
+        text = decoded(data.replace(b"\r", b""), first_line, label)
         self._separator = reading.separator or ""
         if declared := re.match(r'"?sep=([^\w\n"]|\t)"?.*\n', text):  # Excel's way to name it
             self._separator = self._separator or declared[1]
@@ -71,6 +71,8 @@ class TextTable(GridTable):
         sample = opening.sample(self._separator)
         super().__init__(label, find_layout(sample, label, reading, expected), sample, reading)
         self.semicolons = self._separator == ";"
+        if reading.missing is None:  # the parser has markers of its own
+            self.marks = _marks_of_fractions(sample, self.layout)
         if not self._encoding.startswith("utf-8"):
             self.notes = [f"Read {label} as {self._encoding.upper()}; --encoding changes that.", *self.notes]
 
@@ -81,7 +83,9 @@ class TextTable(GridTable):
     def head(self) -> tuple[Chunk, bool]:
         with closing(self._runs(HEAD_BYTES, self.layout.lines_above)) as runs:
             data, first_line, _ = next(runs, _Run(b"", 1, 1))
-            return parse(self, self._separator, data, first_line, None), next(runs, None) is None
+            wanted: dict[int, Hint] = dict.fromkeys(range(len(self.names)), "text")
+            chunk = parse(self, self._separator, data, first_line, wanted | dict(self.marks) if self.marks else None)
+            return chunk, next(runs, None) is None
 
     def pieces(self, wanted: Mapping[int, Hint] | None) -> Iterator[Piece]:
         for data, first_line, progress in self._runs(PIECE_BYTES, self.layout.lines_above):
@@ -166,17 +170,23 @@ class TextTable(GridTable):
                 data, is_first = data.removeprefix(codecs.BOM_UTF8), False
             if self._respelling:
                 data = self._respelling.apply(data)
-            if b"\r" in data:
-                data = _with_line_feeds(data)
-            yield data if data.endswith(b"\n") else data.removesuffix(b"\x1a") + b"\n"
+            data = data if data.endswith(b"\n") else data.removesuffix(b"\x1a") + b"\n"
+            yield _with_line_feeds(data) if b"\r" in data else data
+
+
+def _marks_of_fractions(sample: Sequence[Record], layout: Layout) -> dict[int, Hint]:
+    rows = [row.cells for row in sample if row.line > layout.lines_above and len(row.cells) >= layout.width]
+    some = [rows[0], rows[len(rows) // 2], rows[-1]] if rows else []
+    marks = (decimal_mark([cells[field] for cells in some]) for field in layout.fields)
+    return {position: mark for position, mark in enumerate(marks) if mark}
 
 
 def _with_line_feeds(data: bytes) -> bytes:
-    """Deleting one byte is several times quicker than replacing two."""
-    codes = np.frombuffer(data, np.uint8)
-    if not data.endswith(b"\r") and (codes[np.flatnonzero(codes == ord("\r")) + 1] == ord("\n")).all():
-        return data.replace(b"\r", b"")
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    """Polars takes a return before a line feed for part of it, so those are left in plain rows."""
+    if has_lone_return(data):
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    has_blank_lines = data.startswith(b"\r") or b"\n\r" in data[:FIRST_BYTES] or data.endswith((b"\n\r\n", b"\n\n"))
+    return data.replace(b"\r", b"") if has_blank_lines or b'"' in data else data
 
 
 def _utf8(read: str | bytes) -> bytes:
