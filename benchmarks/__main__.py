@@ -18,7 +18,7 @@ def main():
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; default: all")
     parser.add_argument("--match", default="", metavar="PATTERN", help="run only the races whose name has this")
     parser.add_argument("--peers", action="store_true", help="list every peer's time and error, not only the best")
-    parser.add_argument("--rounds", type=int, default=2, help="how often to time each contender; default: 2")
+    parser.add_argument("--rounds", type=int, default=2, help="the fewest times to time each contender; default: 2")
     arguments = parser.parse_args()
     for name in _PINS:
         os.environ.pop(name, None)

@@ -6,13 +6,15 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 _SLOW_SECONDS = 2.0
 _BURST_SECONDS = 0.03
-# BLAS threads spin for a while after their work, which would be charged to the next contender.
-_PAUSE_SECONDS = 0.15
+# A shared machine has slow spells. Quick contenders go on taking turns for this long, so that each meets a good one.
+_LEAST_SECONDS = 3.0
+_GLANCE_SECONDS, _MOST_GLANCES = 0.01, 30
 
 
 @dataclass
@@ -53,14 +55,19 @@ def run(race, rounds):
     """Each contender's best time over several rounds. A peer that is slow or far behind sits out the later ones."""
     contenders = {"gradfit": race.ours, **race.peers}
     entries = [Entry(name) for name in contenders]
-    for number in range(1 + rounds):
+    deadline = math.inf
+    for number in count():
+        if number > rounds and time.perf_counter() > deadline:
+            break
+        if number == 1:
+            deadline = time.perf_counter() + _LEAST_SECONDS
         fastest_peer = min((peer.seconds for peer in entries[1:] if peer.is_right), default=math.inf)
         for entry, contender in zip(entries, contenders.values(), strict=True):
             is_beaten = entry is not entries[0] and entry.seconds > 3 * fastest_peer
             is_slow = entry is not entries[0] and _SLOW_SECONDS < entry.seconds < math.inf
             if (number > 1 and (is_beaten or is_slow)) or (is_slow and (is_beaten or entry.seconds > 10)):
                 continue
-            time.sleep(_PAUSE_SECONDS)
+            _wait_for_rest()
             seconds, megabytes, answer = contender() if race.processes else _timed(contender, repeat=number > 0)
             entry.seconds = min(entry.seconds, seconds)
             if number == 1 or math.isnan(entry.megabytes):
@@ -70,6 +77,15 @@ def run(race, rounds):
                 entry.is_right = entry.error <= race.tolerance
             del answer
     return Result(entries[0], entries[1:], race.target)
+
+
+def _wait_for_rest():
+    """BLAS threads spin for a while after their work, which would be charged to the next contender."""
+    for _ in range(_MOST_GLANCES):
+        before = time.process_time()
+        time.sleep(_GLANCE_SECONDS)
+        if time.process_time() - before < _GLANCE_SECONDS / 10:
+            return
 
 
 def _timed(contender, repeat):
