@@ -119,7 +119,17 @@ class _Estimator(Options, BaseEstimator):  # type: ignore[misc]
         if _is_frame(X):
             from gradfit.data.tables.opening import open_table
 
-            return open_table(X, y, None, weights, loss=self._loss, reading=ReadOptions(), strict=True, earlier=earlier)
+            return open_table(
+                X,
+                y,
+                None,
+                weights,
+                loss=self._loss,
+                reading=ReadOptions(),
+                strict=True,
+                earlier=earlier,
+                degree=options.degree,
+            )
         if earlier is not None:
             return new_rows.open_further_arrays(X, y, weights, earlier, options.degree)
         return open_arrays(X, y, weights, self._loss, options.degree)

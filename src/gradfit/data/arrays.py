@@ -164,6 +164,17 @@ def split_sparse(block: Block, is_sparse: Array) -> Block:
     return replace(block, numbers=matrix[:, np.flatnonzero(~is_sparse)].toarray(), sparse=rest)
 
 
+def regrouped(block: Block, schema: Schema, n_sparse: int) -> Block:
+    """With just those columns sparse that were so when the model was fitted."""
+    if not n_sparse:
+        return block if block.sparse is None else densified(block)
+    if block.sparse is not None and len(block.columns):  # the fit's own sample, or a frame's rows
+        return block
+    is_sparse = np.zeros(len(schema.features), bool)
+    is_sparse[schema.positions("sparse")] = True
+    return split_sparse(block, is_sparse)
+
+
 def real_array(values: Any, name: str) -> Array:
     array = _as_array(values, name)
     if array.dtype.kind in "fiub":

@@ -29,7 +29,8 @@ def open_source(
         if is_table(data := records.series_as_frame(data)):
             from gradfit.data.tables.opening import open_table
 
-            return open_table(as_table(data), target, features, weights, loss=loss, reading=ReadOptions(**reading))
+            options = ReadOptions(**reading)
+            return open_table(as_table(data), target, features, weights, loss=loss, reading=options, degree=degree)
     if features is not None or reading or isinstance(target, str) or isinstance(weights, str):
         what = listing(reading) if reading else "A column name"
         raise OptionError(f"{what} applies to a file or a frame. With arrays, give the values: fit(X, y).")

@@ -57,7 +57,7 @@ def open_further_arrays(X: Any, y: Any, weights: Any, earlier: Schema, degree: i
     """More rows to fit, with their columns grouped as the earlier ones were, however full they are here."""
     block, n_sparse = new_array_block(X, earlier, y, weights), len(earlier.positions("sparse"))
     if n_sparse:
-        return arrays.ArraySource(regrouped(block, earlier, n_sparse), earlier)
+        return arrays.ArraySource(arrays.regrouped(block, earlier, n_sparse), earlier)
     return arrays.ArraySource(block, earlier, dense_for=degree)
 
 
@@ -70,14 +70,3 @@ def new_array_block(X: Any, schema: Schema, y: Any = None, weights: Any = None) 
         raise DataError("This model has text columns, so it needs a file or a frame with named columns.")
     _check_width(len(block.columns) if block.sparse is None else block.sparse.shape[1], schema)
     return block
-
-
-def regrouped(block: Block, schema: Schema, n_sparse: int) -> Block:
-    """With just those columns sparse that were so when the model was fitted."""
-    if not n_sparse:
-        return block if block.sparse is None else arrays.densified(block)
-    if block.sparse is not None and len(block.columns):  # the fit's own sample
-        return block
-    is_sparse = np.zeros(len(schema.features), bool)
-    is_sparse[schema.positions("sparse")] = True
-    return arrays.split_sparse(block, is_sparse)

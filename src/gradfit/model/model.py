@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from gradfit.data.arrays import regrouped
 from gradfit.data.block import Block
-from gradfit.data.new_rows import regrouped
 from gradfit.data.schema import Schema
 from gradfit.descent import passes, plain
 from gradfit.errors import OptionError

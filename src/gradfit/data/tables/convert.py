@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,8 @@ class Converted:
 
 def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
     """Without `scan`, numeric columns are not searched for NaN unless some row is to be dropped anyway."""
+    if plan.has_sparse:
+        return _with_sparse(chunk, plan, scan)
     tally: Counter[Any] = Counter()
     if not scan and (block := _view(chunk, plan, tally)) is not None:
         return Converted(block, None)
@@ -56,6 +58,14 @@ def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
     return Converted(block, kept, whole)
 
 
+def _with_sparse(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
+    dense = [field for field in plan.features if field.kind != "sparse"]
+    converted = convert(chunk, replace(plan, features=dense, has_sparse=False), scan)
+    matrix = chunk.sparse([field.position for field in plan.features if field.kind == "sparse"])
+    converted.block.sparse = matrix if converted.kept is None else matrix[np.flatnonzero(converted.kept)]
+    return converted
+
+
 def _shows_gaps(chunk: Chunk, plan: Plan, columns: list[Any]) -> bool:
     """Labels and weights are always searched. A glance at a long frame may spare a pass that would meet a NaN."""
     is_long = chunk.n_rows > LONG_ROWS and plan.target is not None
@@ -74,7 +84,7 @@ def _numbers(column: Any, rows: slice | Array) -> Any:
 
 def _view(chunk: Chunk, plan: Plan, tally: Counter[Any]) -> Block | None:
     """The rows of a frame that is one array underneath, at a cost that does not grow with its width."""
-    if plan.weights or any(f.kind != "number" for f in plan.features):
+    if plan.weights or not plan.features or any(f.kind != "number" for f in plan.features):
         return None
     matrix, target = chunk.matrix([field.position for field in plan.features]), plan.target
     if matrix is None or target is None:

@@ -14,6 +14,7 @@ from gradfit.data.arrays import in_days, is_categorical
 from gradfit.data.chunked import Chunked
 from gradfit.data.records import is_null, is_pandas
 from gradfit.data.schema import made_up_name
+from gradfit.data.tables import sparse_columns
 from gradfit.data.tables.cells import categorical_words
 from gradfit.data.tables.table import Cells, Chunk, Hint, Piece, Table, Words
 from gradfit.errors import DataError
@@ -119,6 +120,9 @@ class FrameTable(Table):
     def chunked(self, position: int) -> Chunked | None:
         return None
 
+    def sparse_matrix(self, positions: Sequence[int]) -> Any:
+        raise NotImplementedError
+
 
 class FrameChunk(Chunk):
     def __init__(self, table: FrameTable, start: int, stop: int) -> None:
@@ -141,6 +145,9 @@ class FrameChunk(Chunk):
         table = self._table
         return table.chunked(position) if position < table.width and self.n_rows == table.n_rows else None
 
+    def sparse(self, positions: Sequence[int]) -> Any:
+        return self._table.sparse_matrix(positions)
+
     def place(self, row: int) -> str:
         return f"row {self._rows.start + row} (counted from 0) of {self._table.label}"
 
@@ -157,6 +164,18 @@ class PandasTable(FrameTable):
         self.numeric = {position for position, dtype in enumerate(dtypes) if dtype.kind in "iuf"}
         others = set(range(self.width)) - self.numeric
         self.categorical = {position for position in others if dtypes[position].name == "category"}
+        if (kind := sys.modules["pandas"].SparseDtype) in map(type, dtypes):
+            stored = [position for position, dtype in enumerate(dtypes) if isinstance(dtype, kind)]
+            sparse = {position for position in stored if sparse_columns.is_mostly_zeros(self._array(position))}
+            self.sparse = sparse if len(sparse) * self.n_rows >= sparse_columns.LEAST_CELLS else ()
+
+    def _array(self, position: int) -> Any:
+        """Building a Series costs more than fitting a short column, so take the bare array where possible."""
+        bare = getattr(self.frame, "_get_column_array", None)
+        return bare(position) if bare else self.frame.iloc[:, position].array
+
+    def sparse_matrix(self, positions: Sequence[int]) -> Any:
+        return sparse_columns.matrix_of(list(map(self._array, positions)))
 
     def matrix(self) -> Array | None:
         # pandas has no public way to ask whether to_numpy() would copy.
@@ -166,9 +185,7 @@ class PandasTable(FrameTable):
         return None
 
     def cells(self, position: int, rows: slice) -> Cells:
-        # Building a Series costs more than fitting a short column, so take the bare array where possible.
-        bare = getattr(self.frame, "_get_column_array", None)
-        values = (bare(position) if bare else self.frame.iloc[:, position].array)[rows]
+        values = self._array(position)[rows]
         name, kind = self.names[position], values.dtype.kind
         if kind == "M" and getattr(values.dtype, "tz", None) is not None:
             values = values.tz_convert(None)

@@ -20,17 +20,25 @@ def model_plan(survey: Survey, schema: Schema, reading: ReadOptions, with_target
     table = survey.table
     columns = [*schema.features, *[schema.target] * with_target]
     positions = _positions(table, schema, columns)
-    fields = model_fields(survey, schema, dict(zip(positions, columns, strict=True)))
+    by_position, markers = dict(zip(positions, columns, strict=True)), model_markers(schema, reading, strict)
+    sparse = {p for p, column in by_position.items() if column.kind == "sparse"} if table.sparse else set()
+    sparse = sparse if sparse.issubset(table.sparse) and not markers.numbers else set()
+    if sparse:
+        dense = iter(model_fields(survey, schema, {p: c for p, c in by_position.items() if p not in sparse}))
+        fields = [Field(c.name, p, "sparse") if p in sparse else next(dense) for p, c in by_position.items()]
+    else:
+        fields = model_fields(survey, schema, by_position)
     return Plan(
         table.names,
         fields[: len(schema.features)],
         fields[-1] if with_target else None,
         None,
-        model_markers(schema, reading, strict),
+        markers,
         # The levels are keys made under the model's rule, so no other will match them.
         schema.reading.get("letter_case", "exact"),
         strict,
         None if reading.decimal else table.semicolons,
+        bool(sparse),
     )
 
 
@@ -53,8 +61,6 @@ def model_fields(survey: Survey, schema: Schema, by_position: dict[int, Column])
 
 def fields_like(survey: Survey, earlier: Schema, positions: Sequence[int]) -> list[Field]:
     """The features of further rows to fit: read as the earlier ones were, but open to new levels."""
-    if len(earlier.positions("sparse")):
-        raise DataError("The earlier rows came as a sparse matrix. Give these as a sparse matrix or an array too.")
     fields = model_fields(survey, earlier, dict(zip(positions, earlier.features, strict=True)))
     return [field._replace(levels=None, labels=(), floats=float in map(type, field.labels)) for field in fields]
 

@@ -6,6 +6,7 @@ from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+from gradfit.data.arrays import ArraySource, regrouped
 from gradfit.data.block import Block
 from gradfit.data.schema import Schema
 from gradfit.data.source import Source
@@ -51,6 +52,7 @@ def open_table(
     reading: ReadOptions,
     strict: bool = False,
     earlier: Schema | None = None,
+    degree: int | str = 1,
 ) -> Source:
     """Files or a frame as a source. With `strict`, every column is used and a missing cell is an error."""
     if isinstance(features, Iterable) and not isinstance(features, str):
@@ -58,7 +60,10 @@ def open_table(
         features = sorted(features, key=str) if isinstance(features, set | frozenset) else list(features)
     tables = open_tables(data, reading, expected_names(target, features, weights))
     target, weights = _as_column(tables[0], target, "y"), _as_column(tables[0], weights, "weights")
-    return TableSource(tables, Request(target, features, weights, loss, reading, strict, earlier))
+    source = TableSource(tables, Request(target, features, weights, loss, reading, strict, earlier, degree == 1))
+    if earlier is None or not (n_sparse := len(earlier.positions("sparse"))):
+        return source
+    return ArraySource(regrouped(source.gather(), earlier, n_sparse), earlier)
 
 
 def read_rows(

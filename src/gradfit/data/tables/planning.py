@@ -43,6 +43,7 @@ class Request:
     reading: ReadOptions
     strict: bool = False
     earlier: Schema | None = None  # of rows already fitted, which settles how the features are read
+    may_be_sparse: bool = False  # powers need dense columns
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,7 +140,9 @@ class Planner:
         used = [*open_features, self._target, *([] if self._weights is None else [self._weights])]
         special = {*self.declared, self._target if request.loss == "logistic" else None}
         counters = list(takewhile(self._may_count, range(MOST_COUNTERS * chooses)))
-        self._examined = [p for p in used if p not in table.numeric or p in special or p in counters]
+        self._sparse = set(table.sparse).intersection(open_features) - self.declared
+        known = {*table.numeric, *self._sparse}
+        self._examined = [p for p in used if p not in known or p in special or p in counters]
         if not self._examined:
             return
         # Unused columns of a text file still show its decimal mark.
@@ -241,15 +244,21 @@ class Planner:
                 kind = "category" if is_category else "date" if rule.form == "date" else "number"
             return Field(table.names[position], position, kind, rule, None, bool(evidence[position].counts["float"]))
 
+        features, markers = list(map(field, self._features)), markers_for(request.reading.missing, request.strict)
+        # The kernels take either indicators or sparse columns.
+        has_sparse = bool(self._sparse) and request.may_be_sparse and not markers.numbers
+        if has_sparse := has_sparse and all(f.kind != "category" for f in features):
+            features = [f._replace(kind="sparse") if f.position in self._sparse else f for f in features]
         return Plan(
             table.names,
-            [field(position) for position in self._features],
+            features,
             field(self._target, self._target_kind(rules[self._target].form) if self._target in rules else None),
             None if self._weights is None else field(self._weights, "number"),
-            markers_for(request.reading.missing, request.strict),
+            markers,
             request.reading.letter_case or ("exact" if request.strict else None),
             request.strict,
             None if request.reading.decimal else table.semicolons,
+            has_sparse,
         )
 
     def _form(self, position: int) -> Form:

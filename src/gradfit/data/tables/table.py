@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
     import polars as pl
@@ -57,6 +57,10 @@ class Chunk(ABC):
         """A column of numbers that `column` would have to copy into one array."""
         return None
 
+    def sparse(self, positions: Sequence[int]) -> Any:
+        """Some of its table's `sparse` columns as a CSR array. Such a table is one chunk."""
+        raise NotImplementedError
+
 
 class Piece(NamedTuple):
     """A chunk that has yet to be parsed, so that it can be skipped or handed to a thread."""
@@ -76,6 +80,7 @@ class Table(ABC):
     index_names: Collection[str] = ()  # of columns that were a pandas index, and stand last only for that reason
     # Columns of a text file that begin with bare fractions. If all the first rows parse so, `head` gives the numbers.
     marks: Mapping[int, Hint] = {}
+    sparse: Collection[int] = ()  # columns that store only their few values other than 0
     # Columns whose type already says that they hold numbers, or categories.
     numeric: Collection[int] = ()
     categorical: Collection[int] = ()
