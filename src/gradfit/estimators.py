@@ -45,7 +45,8 @@ def _is_frame(X: Any) -> bool:
 
 def _plain_names(frame: Any) -> list[str]:
     """Column names that scikit-learn's checks would pass as they are, or else none."""
-    names = list(getattr(frame, "columns", ()))
+    columns: Any = getattr(frame, "columns", ())
+    names = columns.tolist() if hasattr(columns, "tolist") else list(columns)  # pandas is slow to iterate
     return names if set(map(type, names)) == {str} and len(set(names)) == len(names) else []
 
 

@@ -140,3 +140,32 @@ def test_one_column_of_decimal_commas(write):
 def test_a_first_row_of_dashes_is_a_row(write):
     path = write("x,y\n--,--\n1,3\n2,5\n")
     np.testing.assert_allclose(gradfit.fit(path).predict(path), [np.nan, 3, 5])
+
+
+@pytest.mark.parametrize(
+    ("cells", "marker"),
+    [
+        (["$1", "$2", "$4", "$0", "$7"], "$0"),
+        (["1%", "2%", "4%", "99%", "7%"], "99%"),
+        (["1 kg", "2 kg", "4 kg", "999 KG", "7 kg"], "999 kg"),
+        (["2024-01-01", "2024-01-02", "2024-01-04", "1900-01-01", "2024-01-07"], "1900-01-01"),
+        (["2024-01-01", "2024-01-02", "2024-01-04", "1900-01-01 00:00", "2024-01-07"], "1900-01-01"),
+        (["21/01/2024", "22/01/2024", "24/01/2024", "01/01/1900", "27/01/2024"], "01/01/1900"),
+        (["20240101", "20240102", "20240104", "19000101", "20240107"], "19000101"),
+        (["0:01:00", "0:02:00", "0:04:00", "9:59:59", "0:07:00"], "9:59:59"),
+    ],
+)
+def test_a_given_marker_is_missing_though_it_could_be_read(write, cells, marker):
+    rows = [f"{cell},{y}" for cell, y in zip(cells, [0, 3, 5, 8, 6], strict=True)]
+    fit = gradfit.fit(path := write("\n".join(["x,y", *rows])), missing=[marker])
+    line = np.polyfit([1, 2, 4, 7], [0, 3, 5, 6], 1)
+    assert fit.rows_dropped == 1
+    np.testing.assert_allclose(fit.predict(path), np.polyval(line, [1, 2, 4, np.nan, 7]), atol=1e-8)
+
+
+def test_a_number_marks_no_date_and_a_date_marks_typed_ones():
+    days = np.array(["1997-05-18", "1997-05-19", "1997-05-21", "1900-01-01", "1997-05-25"], "datetime64[D]")
+    assert days[0].astype(int) == 9999
+    fit = gradfit.fit({"day": days, "y": [0, 3, 5, 8, 9999]}, missing=[9999, "1900-01-01"])
+    assert fit.n_rows == 3
+    assert fit.theta[1] == pytest.approx(np.polyfit([0, 1, 3], [0, 3, 5], 1)[0])

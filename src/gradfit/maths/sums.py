@@ -18,6 +18,9 @@ MANY_TERMS = 300
 _MOST_FEW_ROWS = 1000
 _LEAST_TERMS_OF_FEW_ROWS = 32
 _MOST_FEW_CELLS = 1 << 22  # they are a copy of the table
+# With AVX-512, OpenBLAS has kernels of their own for small general products.
+_HAS_AVX512 = "X86_V4" in str(np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found"))
+_MOST_GENERAL_TERMS = 40 if _HAS_AVX512 else 12
 
 
 def weighted_rows(matrix: Array, weights: Array | None) -> Array:
@@ -28,10 +31,10 @@ def weighted_rows(matrix: Array, weights: Array | None) -> Array:
 def gram_of(matrix: Array, weights: Array | None = None) -> Array:
     """Every product of two of the matrix's rows, summed with these weights."""
     size, length = matrix.shape
-    if size > 40 or size < 2 or length < 256:
+    if size > _MOST_GENERAL_TERMS or size < 2 or length < 256:
         rows = weighted_rows(matrix, weights)
         return rows.dot(rows.T)  # type: ignore[no-any-return]
-    # For so few terms, BLAS's general product of under a million multiplications beats its symmetric one severalfold.
+    # For so few terms, BLAS's general product of under a million multiplications beats its symmetric one.
     gram, step = np.zeros((size, size)), 1_000_000 // size**2
     for at in range(0, length, step):
         run = matrix[:, at : at + step]

@@ -99,9 +99,18 @@ def read_numbers(chunk: Chunk, field: Field, markers: Markers, tally: Counter[An
         numbers = _from_array(cells, chunk, field)
     else:
         numbers = _from_text(cells, chunk, field, markers, tally)
-    if markers.numbers and (marked := np.isin(numbers, markers.numbers)).any():
+    if markers.are_given and (marked := np.isin(numbers, _marked_values(markers, field.rule))).any():
         return np.where(marked, np.nan, numbers)
     return numbers
+
+
+def _marked_values(markers: Markers, rule: Rule) -> Array | list[float]:
+    """Dates and times become days, and 9999 is no marker for the day of that number."""
+    if rule.form != "date" and rule.unit not in CLOCKS:
+        return markers.numbers
+    import polars as pl
+
+    return parse(pl.Series(sorted(markers.words)), rule)
 
 
 def _from_array(cells: Array, chunk: Chunk, field: Field) -> Array:
@@ -119,14 +128,13 @@ def _from_text(cells: Words | pl.Series, chunk: Chunk, field: Field, markers: Ma
     from gradfit.data.tables.numbers import are_percentages, signs_in
 
     rule = field.rule
-    # One odd cell or row of a file leaves all the columns of its chunk as text.
-    if rule in (Rule(decimal="point"), Rule(decimal="plain")) and not isinstance(cells, Words):
-        bare = cells.cast(float, strict=False).to_numpy()
-        if np.count_nonzero(bare == bare) == len(cells) - cells.null_count():
-            return bare
+    if not isinstance(cells, Words) and (bare := _bare_or_missing(cells, rule, markers)) is not None:
+        return bare
     if rule.form == "boolean":  # few values, each costly to read
         cells = as_words(cells)
     text = pl.Series(cells.values, dtype=pl.String) if isinstance(cells, Words) else cells
+    if markers.figures:
+        text = text.set(text.str.strip_chars().str.to_lowercase().is_in(markers.figures).fill_null(False), None)
     numbers = parse(text, rule)
     unread = np.isnan(numbers) & text.is_not_null().to_numpy()
     if unread.any():
@@ -142,6 +150,27 @@ def _from_text(cells: Words | pl.Series, chunk: Chunk, field: Field, markers: Ma
         row = int(unread.argmax())
         raise _bad_cell(chunk, row, field, text[int(cells.codes[row]) if isinstance(cells, Words) else row])
     return numbers
+
+
+def _bare_or_missing(text: pl.Series, rule: Rule, markers: Markers) -> Array | None:
+    """A column with an NA in it arrives as text, and so do all those of a chunk with one odd cell or row."""
+    from gradfit.data.tables.numbers import parse_plain
+
+    if rule.form != "number" or rule.unit:
+        return None
+    if (first := str(text.first() or "")).strip(" +-.,0123456789eE") and not markers.hides_number(first):
+        return None
+    numbers = parse_plain(text, rule.decimal).to_numpy()
+    return numbers if are_missing(text, np.isnan(numbers), markers) else None
+
+
+def are_missing(text: pl.Series, among: Array, markers: Markers) -> bool:
+    """Whether all these cells, which include the empty ones, mark a gap."""
+    if np.count_nonzero(among) == text.null_count():
+        return True
+    if not markers.hides_number(text[int(among.argmax())] or ""):  # before a search of a column of words
+        return False
+    return all(map(markers.hides_number, text.filter(among).drop_nulls().unique()))
 
 
 def parse(text: pl.Series, rule: Rule) -> Array:

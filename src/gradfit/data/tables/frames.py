@@ -27,6 +27,8 @@ HEAD_ROWS = 10_000
 # Where a Polars column's chunks are shorter than this on average, joining them is quicker than finding them.
 _SHORTEST_CHUNKS = 2000
 _COPIED_ROWS, _COPIED_CELLS = 12_000, 1 << 22
+# These may be copied into one array. A float32 column must keep its type, which tells its rounding.
+_MIXABLE = frozenset((np.dtypes.Float64DType, np.dtypes.Int64DType, np.dtypes.Int32DType))
 
 
 def frame_table(data: Any) -> FrameTable:
@@ -46,7 +48,8 @@ def index_names(metadata: Any) -> list[str]:
 
 def own_columns(names: Sequence[str]) -> list[str]:
     """pandas stores a nameless index that is not a plain count as a column."""
-    return [name for name in names if not name.startswith("__index_level_")]
+    prefix = "__index_level_"
+    return [name for name in names if not name.startswith(prefix)] if prefix in "".join(names) else list(names)
 
 
 def _as_polars(data: Any) -> pl.DataFrame:
@@ -115,7 +118,13 @@ class FrameTable(Table):
         raise NotImplementedError
 
     def matrix(self) -> Array | None:
+        """All the columns as one array: a view, or a copy of a short frame."""
         return None
+
+    @property
+    def _is_short(self) -> bool:
+        """So that taking each column apart would cost more than copying them all."""
+        return self.n_rows <= min(_COPIED_ROWS, _COPIED_CELLS / self.width)
 
     def chunked(self, position: int) -> Chunked | None:
         return None
@@ -160,7 +169,7 @@ class PandasTable(FrameTable):
         labels = frame.columns.tolist()
         self.named = labels != list(range(len(labels)))
         super().__init__(frame, list(map(str if self.named else made_up_name, labels)))
-        dtypes = frame.dtypes.tolist()
+        self._dtypes = dtypes = frame.dtypes.tolist()
         self.numeric = {position for position, dtype in enumerate(dtypes) if dtype.kind in "iuf"}
         others = set(range(self.width)) - self.numeric
         self.categorical = {position for position in others if dtypes[position].name == "category"}
@@ -180,9 +189,9 @@ class PandasTable(FrameTable):
     def matrix(self) -> Array | None:
         # pandas has no public way to ask whether to_numpy() would copy.
         blocks: Any = getattr(getattr(self.frame, "_mgr", None), "blocks", ())
-        if len(blocks) == 1 and isinstance(blocks[0].dtype, np.dtype) and blocks[0].dtype.kind in "iuf":
-            return self.frame.to_numpy()  # type: ignore[no-any-return]
-        return None
+        is_one = len(blocks) == 1 and isinstance(blocks[0].dtype, np.dtype) and blocks[0].dtype.kind in "iuf"
+        may_copy = not is_one and self._is_short and _MIXABLE.issuperset(map(type, self._dtypes))
+        return self.frame.to_numpy() if is_one or may_copy else None
 
     def cells(self, position: int, rows: slice) -> Cells:
         values = self._array(position)[rows]
@@ -216,11 +225,9 @@ class PolarsTable(FrameTable):
         return self.frame.get_columns()  # type: ignore[no-any-return]
 
     def matrix(self) -> Array | None:
-        """A copy, of a frame so short that taking each column apart would cost more."""
-        is_short = self.n_rows <= min(_COPIED_ROWS, _COPIED_CELLS / self.width)
-        if not (is_short and self._dtypes[0].is_float()) or len(set(map(type, self._dtypes))) > 1:
-            return None
-        return self.frame.to_numpy()  # type: ignore[no-any-return]
+        kinds = {type(dtype).__name__ for dtype in self._dtypes}
+        may_copy = self._is_short and (kinds <= {"Float64", "Int64", "Int32"} or kinds == {"Float32"})
+        return self.frame.to_numpy() if may_copy else None
 
     def chunked(self, position: int) -> Chunked | None:
         if self.n_rows <= HEAD_ROWS or position not in self.numeric:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 
 from gradfit.data.tables.names import fold
 
@@ -21,10 +20,13 @@ class Markers:
         self.among_numbers = self.words | {"none", "/", ":", "——", "缺失"} if given is None else self.words
         self.are_given = given is not None  # none of the usual ones ends in a digit
         self.numbers: list[float] = []
+        self.figures: list[str] = []  # such as $0, which a rule would read
         for marker in given or ():
-            with suppress(ValueError):
+            try:
                 if not math.isnan(number := float(marker)):
                     self.numbers.append(number)
+            except ValueError:
+                self.figures += [marker.strip().lower()] * any(map(str.isdigit, marker))
 
     def hides_word(self, cell: str) -> bool:
         return fold(cell) in self.words

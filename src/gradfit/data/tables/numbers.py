@@ -51,18 +51,25 @@ def parse_numbers(text: pl.Series, decimal: str, unit: str = "") -> Array:
     if _is_multiple(unit):  # beside 5k, a bare 500 is on another scale
         has_unit = text.str.contains(unit_pattern(unit)).fill_null(False)
         return np.where(has_unit, parse_dressed(text, decimal, unit), np.nan)
-    if (first := str(text.drop_nulls().first())) != first.strip():
-        text = text.str.strip_chars()
-    bare = text.str.replace(",", ".", literal=True) if decimal == "comma" else text
-    values = bare.cast(pl.Float64, strict=False)
-    hard = values.is_null() & text.is_not_null()
-    if decimal in ("comma", "whole"):
-        hard |= text.str.contains(".", literal=True).fill_null(False)
-    if not hard.any():
+    values = parse_plain(text, decimal)
+    if not (hard := values.is_null() & text.is_not_null()).any():
         return values.to_numpy()
     numbers = values.to_numpy(writable=True)
-    numbers[hard.to_numpy()] = parse_dressed(text.filter(hard), decimal, unit)
+    numbers[hard.to_numpy()] = parse_dressed(_unpadded(text.filter(hard)), decimal, unit)
     return numbers
+
+
+def parse_plain(text: pl.Series, decimal: str) -> pl.Series:
+    """Null where a cell has more than a sign, digits, the decimal mark and an exponent."""
+    text = _unpadded(text)
+    values = (text.str.replace(",", ".", literal=True) if decimal == "comma" else text).cast(pl.Float64, strict=False)
+    if decimal in ("comma", "whole") and (has_point := text.str.contains(".", literal=True)).any():
+        return values.set(has_point.fill_null(False), None)
+    return values
+
+
+def _unpadded(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars() if (first := str(text.drop_nulls().first())) != first.strip() else text
 
 
 def are_percentages(text: pl.Series) -> Array:

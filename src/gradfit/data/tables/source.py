@@ -153,7 +153,8 @@ class TableSource(Source):
         schema = super().describe(tally, levels, classes).schema
         findings, plan = self._findings or Findings(0, tally, []), self.plan
         notes = [note for table in self.tables for note in table.notes][:8] + self._planner.notes + findings.notes()
-        units = {f.name: f.rule.unit for f in plan.fields if f.rule.unit not in ("", "%", *PACKED_DATES.values())}
+        unsaid = ("", "%", *PACKED_DATES.values())
+        units = {f.name: f.rule.unit for f in plan.fields if f.rule.unit not in unsaid}
         for name, unit in units.items():
             notes.append(f"Read {name!r} as {f'{unit}, in days' if unit in CLOCKS else f'numbers in {unit!r}'}.")
         if dates := [repr(f.name) for f in plan.fields if f.kind == "date"]:

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import compress, islice
+from itertools import compress, islice, starmap
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gradfit.data.block import MAX_LEVELS
-from gradfit.data.tables.cells import TRUTHS, as_words
+from gradfit.data.tables.cells import TRUTHS, are_missing, as_words
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import fold
 from gradfit.data.tables.table import Cells, Chunk, Hint, Words
@@ -69,10 +69,10 @@ def _some[T](values: Iterable[T]) -> set[T]:
 def survey(
     chunk: Chunk, positions: Sequence[int], markers: Markers, marks: Mapping[int, Hint], may_thin: bool = False
 ) -> list[Evidence]:
-    """`marks` are those with which any columns of text were parsed."""
+    """`marks` are the decimal marks that some columns are known to have."""
     columns = {position: chunk.column(position) for position in positions}
     texts = {position: cells for position, cells in columns.items() if not isinstance(cells, np.ndarray | Words)}
-    found = dict(_bare_numbers(chunk, texts)) if texts else {}
+    found = dict(_bare_numbers(chunk, texts, markers, marks)) if texts else {}
     step = chunk.n_rows // _ENOUGH_ROWS if may_thin else 0
     for position in columns.keys() - found.keys():
         # Of values too many for categories, a sample shows the form. Any cell that differs is met in reading.
@@ -132,14 +132,19 @@ def _examine(cells: Cells, position: int, markers: Markers, place: Callable[[int
     return evidence
 
 
-def _bare_numbers(chunk: Chunk, texts: dict[int, pl.Series]) -> Iterator[tuple[int, Evidence]]:
+def _bare_numbers(
+    chunk: Chunk, texts: dict[int, pl.Series], markers: Markers, marks: Mapping[int, Hint]
+) -> Iterator[tuple[int, Evidence]]:
     """The usual case, counted without a look at each value, and for all the columns at once."""
     import polars as pl
 
     from gradfit.data.tables.dates import are_packed
     from gradfit.data.tables.numbers import GROUPED_BY_POINT
 
-    text, shape = pl.concat(texts.values()), (len(texts), chunk.n_rows)
+    def with_points(position: int, cells: pl.Series) -> pl.Series:
+        return cells.str.replace_many([",", "."], [".", ","]) if marks.get(position) == "comma" else cells
+
+    text, shape = pl.concat(starmap(with_points, texts.items())), (len(texts), chunk.n_rows)
     if any((cells[0] or "").startswith(" ") for cells in texts.values() if len(cells)):  # a file's parser skips these
         text = text.str.strip_chars_start(" ").replace("", None)
     numbers = text.cast(float, strict=False).to_numpy().reshape(shape)
@@ -150,12 +155,13 @@ def _bare_numbers(chunk: Chunk, texts: dict[int, pl.Series]) -> Iterator[tuple[i
     if grouped.any():
         grouped[grouped.copy()] = text.filter(grouped.ravel()).str.contains(GROUPED_BY_POINT).to_numpy()
     counted = (among.sum(axis=1).tolist() for among in (present, has_point, grouped, are_packed(text, numbers)))
-    is_bare = (present | text.is_null().to_numpy().reshape(shape)).all(axis=1)
+    is_bare = (present | text.is_null().to_numpy().reshape(shape)).all(axis=1).tolist()
     for line, (position, n_present, n_points, n_grouped, n_packed) in enumerate(zip(texts, *counted, strict=True)):
-        if not is_bare[line]:
+        if not (is_bare[line] or are_missing(texts[position], ~present[line], markers)):
             continue
         values = numbers[line][present[line]]
-        counts = Counter(present=n_present, number=n_present, point=n_points - n_grouped, packed=n_packed)
+        counts = Counter(present=n_present, number=n_present, dressed=int(not is_bare[line]), packed=n_packed)
+        counts[marks.get(position, "point")] = n_points - n_grouped
         evidence = Evidence(
             counts,
             numbers=values[:MAX_LEVELS].copy(),
