@@ -29,6 +29,7 @@ STYLES = {
     "CRLF": ({"line_terminator": "\r\n"}, ",", {}),
     "decimal commas": ({"separator": ";", "decimal_comma": True}, ",", {"sep": ";", "decimal": ","}),
     "a space after each comma": ({}, ", ", {"skipinitialspace": True}),
+    "NA in 2% of the rows": ({"null_value": "NA"}, ",", {}),
 }
 
 
@@ -151,9 +152,14 @@ def from_file(suffix, n_rows, n_columns, writing=None, comma=",", reading=None):
 
     def with_pandas():
         table = getattr(pd, f"read_{suffix}")(path(), **reading or {})
+        table = table.dropna() if has_gaps else table
         return LinearRegression().fit(table.drop(columns="y"), table["y"])
 
-    getattr(pl.DataFrame(X, orient="row").with_columns(y=y), f"write_{suffix}")(path(), **writing or {})
+    if has_gaps := "null_value" in (writing or {}):
+        X[np.random.default_rng(2).random(X.shape) < 0.02 / n_columns] = np.nan
+    frame = pl.DataFrame(X, orient="row", nan_to_null=True).with_columns(y=y)
+    getattr(frame, f"write_{suffix}")(path(), **writing or {})
+    X, y = X[is_complete := ~np.isnan(X).any(axis=1)], y[is_complete]
     if comma != ",":
         path().write_text(path().read_text().replace(",", comma))
     error, target = simulated.distance_from(simulated.least_squares(X, y), X), 2 if n_rows >= 10**6 else 1

@@ -49,6 +49,8 @@ def races():
             for name, form in READ_FORMS.items():
                 yield f"fit, {name}, {shape(n_rows, 17)}", partial(line, n_rows, 17, form)
             yield f"fit, Polars with gaps in 2% of the rows, {shape(n_rows, 17)}", partial(gaps, n_rows, 17)
+            yield f"fit, bootstrap weights, {shape(n_rows, 17)}", partial(line, n_rows, 17, weighted="bootstrap")
+            yield f"fit, sparse dummies in pandas, {shape(n_rows, 300)}", partial(dummies, n_rows, 300)
         yield f"fit, dependent columns, {shape(n_rows, 17)}", partial(underdetermined, n_rows, 17)
         yield f"fit, weights, {shape(n_rows, 17)}", partial(line, n_rows, 17, weighted=True)
         yield f"fit, degree 3, {shape(n_rows, 5)}", partial(cubic, n_rows)
@@ -65,6 +67,8 @@ def _against(n_rows, others):
 def line(n_rows, n_columns, form=np.asarray, weighted=False):
     X, y = simulated.regression(n_rows, n_columns)
     X, weights = form(X), np.random.default_rng(2).uniform(0.5, 2, n_rows) if weighted else None
+    if weighted == "bootstrap":
+        weights = np.random.default_rng(2).poisson(1.0, n_rows).astype(float)
     error = simulated.distance_from(simulated.least_squares(np.asarray(X), y, weights), np.asarray(X))
     others, target = _against(n_rows, peers.linear(X, y, weights))
     return Race(lambda: gradfit.GDRegressor().fit(X, y, weights), others, target, error, 1e-8)
@@ -78,6 +82,20 @@ def gaps(n_rows, n_columns):
     others = {"drop_nulls, polars-ds": lambda: peers.with_polars_ds(frame.drop_nulls(), query)}
     error = simulated.distance_from(simulated.least_squares(X[~is_gap], y[~is_gap]), X)
     return Race(lambda: gradfit.fit(frame), others, 2, error, 1e-8)
+
+
+def dummies(n_rows, n_columns):
+    generator = np.random.default_rng(2)
+    levels = generator.integers(0, n_columns + 1, n_rows)
+    X = pd.get_dummies(pd.Series(levels), "level", sparse=True, drop_first=True)
+    y = np.cos(levels) + generator.standard_normal(n_rows)
+    difference = simulated.difference_from(np.bincount(levels, y) / np.bincount(levels))
+
+    def error(model):
+        return difference(model.intercept_ + np.append(0, model.coef_))
+
+    others = {"LinearRegression": lambda: LinearRegression().fit(X, y)}
+    return Race(lambda: gradfit.GDRegressor().fit(X, y), others, 2, error, 1e-4)
 
 
 def underdetermined(n_rows, n_columns):

@@ -171,3 +171,16 @@ def test_frames_about_as_short_as_those_that_are_copied_whole(n_rows):
     fit = gradfit.fit(pl.DataFrame({f"c{at}": in_chunks(values[:, at], [5001]) for at in range(61)}))
     peer = LinearRegression(tol=1e-14).fit(values[:, :-1], values[:, -1])
     np.testing.assert_allclose(fit.theta[1:], peer.coef_, atol=1e-12)
+
+
+@pytest.mark.parametrize("as_given", [lambda frame: frame, pl.DataFrame.to_pandas])
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32])
+def test_a_short_frame_of_mixed_types_keeps_its_gaps_and_its_rounding(as_given, dtype):
+    a, b, y = np.random.default_rng(6).standard_normal((3, 200))
+    counts = pl.Series(np.arange(200) % 7).scatter([3], None)
+    frame = pl.DataFrame({"a": a, "count": counts, "b": b, "sum": pl.Series(a + b).cast(dtype), "y": y})
+    with pytest.warns(gradfit.DependentColumnsWarning):
+        fit = gradfit.fit(as_given(frame))
+    complete = frame.drop_nulls().drop("sum").to_numpy()
+    expected = LinearRegression(tol=1e-14).fit(complete[:, :-1], complete[:, -1]).predict(complete[:, :-1])
+    np.testing.assert_allclose(fit.predict(as_given(frame)), np.insert(expected, 3, np.nan), atol=1e-6)

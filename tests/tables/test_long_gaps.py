@@ -1,4 +1,4 @@
-"""Long frames whose complete rows are read where they lie. The data are simulated."""
+"""Long tables whose complete rows are read where they lie. The data are simulated."""
 
 import tracemalloc
 
@@ -105,3 +105,16 @@ def test_the_complete_rows_are_not_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < values.nbytes / 8
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f2", "u8", "u4", "u2"])
+@pytest.mark.parametrize("order", "CF")
+def test_an_array_with_weights_of_zero_matches_a_peer(order, dtype):
+    generator = np.random.default_rng(3)
+    top = np.iinfo(dtype).max if dtype[0] == "u" else 9  # half of them would be negative if read with a sign
+    X, weights = (top * generator.random((N_ROWS, 5))).astype(dtype, order), generator.poisson(1.0, N_ROWS)
+    y = X / float(top) @ np.arange(5.0) + generator.standard_normal(N_ROWS)
+    peer = LinearRegression(tol=1e-14).fit(X.astype(float), y, weights)
+    fit = gradfit.fit(X, np.where(weights, y, np.nan), weights=weights)
+    assert fit.n_rows == np.count_nonzero(weights)
+    np.testing.assert_allclose(fit.theta, [peer.intercept_, *peer.coef_], rtol=1e-8)

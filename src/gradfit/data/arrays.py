@@ -30,26 +30,17 @@ class ArraySource(Source):
             raise DataError("There are no rows to fit. Give at least one.")
         self.block, self._given, self.schema = block, block, schema
         self.all_dense, self._degree = bool(dense_for) and block.sparse is not None, dense_for
-        self.has_zeros = block.weights is not None and check_weights(block.weights, "The weights") == 0
-        if block.weights is not None and self.has_zeros and not block.weights.any():
-            raise DataError("All the weights are zero, so no rows are left to fit. Give some a positive one.")
-        if self.has_zeros and _may_be_read_often(block):  # one copy of the other rows, not one in every pass
-            self.block, self.has_zeros = block.with_positive_weights(), False
+        if block.weights is not None and check_weights(block.weights, "The weights") == 0:
+            if not block.weights.any():
+                raise DataError("All the weights are zero, so no rows are left to fit. Give some a positive one.")
+            self.block = block.with_positive_weights(copy=_repays_copy(block))
 
-    def blocks(self) -> Iterator[Block]:
-        if not self.has_zeros and not self.all_dense:
-            yield self.block
-            return
+    def _dense_blocks(self) -> Iterator[Block]:
         step = self._rows_at_a_time()
-        for start in range(0, self.block.n_rows, step):
-            part = self.block[start : start + step].with_positive_weights()
-            if part.n_rows:
-                yield densified(part) if self.all_dense else part
+        return (densified(self.block[start : start + step]) for start in range(0, self.block.n_rows, step))
 
     def _rows_at_a_time(self) -> int:
         """Each block costs a merge of term-by-term matrices, so it may take as much room as some dozens of those."""
-        if not self.all_dense:
-            return max(256, _COPIED_CELLS * self.block.n_rows // self.block.n_cells)
         n_columns: int = self.block.sparse.shape[1]
         n_terms = count_terms(n_columns, 0, self._degree if isinstance(self._degree, int) else 2)
         room = min(32 * n_terms**2, _MOST_COPIED_CELLS) if n_columns < n_terms <= MAX_TERMS else 0
@@ -57,24 +48,26 @@ class ArraySource(Source):
 
     def reduce[T](self, measure: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         try:
-            if not self.has_zeros and not self.all_dense:
+            if not self.all_dense:
                 return measure(self.block)
-            total = merge_all(map(measure, self.blocks()), merge)
+            total = merge_all(map(measure, self._dense_blocks()), merge)
         except NotFiniteError:
             raise not_finite_error(self._given, self.schema) from None
         assert total is not None
         return total
 
     def gather(self) -> Block:
-        return join(list(self.blocks()))
+        return join(list(self._dense_blocks())) if self.all_dense else self.block
 
     def held(self) -> Source | None:
         has_room = self.all_dense and 8 * self.block.n_rows * self.block.sparse.shape[1] <= KEPT_BYTES // 2
         return ArraySource(self.gather(), self.schema) if has_room else None
 
 
-def _may_be_read_often(block: Block) -> bool:
-    return isinstance(block.target, Coded) or block.sparse is not None or len(block.columns) > MANY_TERMS
+def _repays_copy(block: Block) -> bool:
+    """If it is small, or may be read often."""
+    is_read_often = isinstance(block.target, Coded) or block.sparse is not None or len(block.columns) > MANY_TERMS
+    return is_read_often or block.n_cells <= _COPIED_CELLS
 
 
 def open_arrays(X: Any, y: Any, weights: Any, loss: str, degree: int | str) -> ArraySource:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gradfit.data.picked import Picked
 from gradfit.errors import DataError
 from gradfit.maths.types import Array
 
@@ -109,11 +110,14 @@ class Block:
             self.parsed,
         )
 
-    def with_positive_weights(self, name: str = "The weights") -> Block:
+    def with_positive_weights(self, name: str = "The weights", copy: bool = True) -> Block:
         """Without the rows of weight zero, or any level that only they hold."""
         if self.weights is None or not self.n_rows or check_weights(self.weights, name, self.start) > 0:
             return self
-        kept = self[np.flatnonzero(self.weights)]
+        rows = np.flatnonzero(self.weights != 0)
+        kept = self[rows] if copy else replace(self, numbers=())[rows]
+        if not copy:
+            kept.numbers = [Picked(column, rows) for column in self.columns]  # type: ignore[misc]
         return replace(
             kept,
             categories=tuple(category.trimmed() for category in kept.categories),

@@ -160,7 +160,7 @@ def _bare_or_missing(text: pl.Series, rule: Rule, markers: Markers) -> Array | N
         return None
     if (first := str(text.first() or "")).strip(" +-.,0123456789eE") and not markers.hides_number(first):
         return None
-    numbers = parse_plain(text, rule.decimal).to_numpy()
+    numbers = parse_plain(text, rule.decimal).fill_null(np.nan).to_numpy()
     return numbers if are_missing(text, np.isnan(numbers), markers) else None
 
 

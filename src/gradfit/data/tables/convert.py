@@ -79,7 +79,7 @@ def _shows_gaps(chunk: Chunk, plan: Plan, columns: list[Any]) -> bool:
 def _numbers(column: Any, rows: slice | Array) -> Any:
     if isinstance(rows, slice):
         return column
-    return Picked(column, rows) if LONG_ROWS < len(column) < 2 * len(rows) else column[rows]
+    return Picked(column, rows) if LONG_ROWS < len(column) < 8 * len(rows) else column[rows]
 
 
 def _view(chunk: Chunk, plan: Plan, tally: Counter[Any]) -> Block | None:

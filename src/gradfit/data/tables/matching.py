@@ -61,6 +61,8 @@ def model_fields(survey: Survey, schema: Schema, by_position: dict[int, Column])
 
 def fields_like(survey: Survey, earlier: Schema, positions: Sequence[int]) -> list[Field]:
     """The features of further rows to fit: read as the earlier ones were, but open to new levels."""
+    if len(earlier.positions("sparse")) and not earlier.reading:
+        raise DataError("The earlier rows came as a sparse matrix. Give these as a sparse matrix or an array too.")
     fields = model_fields(survey, earlier, dict(zip(positions, earlier.features, strict=True)))
     return [field._replace(levels=None, labels=(), floats=float in map(type, field.labels)) for field in fields]
 

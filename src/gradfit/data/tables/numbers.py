@@ -63,8 +63,8 @@ def parse_plain(text: pl.Series, decimal: str) -> pl.Series:
     """Null where a cell has more than a sign, digits, the decimal mark and an exponent."""
     text = _unpadded(text)
     values = (text.str.replace(",", ".", literal=True) if decimal == "comma" else text).cast(pl.Float64, strict=False)
-    if decimal in ("comma", "whole") and (has_point := text.str.contains(".", literal=True)).any():
-        return values.set(has_point.fill_null(False), None)
+    if decimal in ("comma", "whole") and "." in text.str.join("").item():
+        return values.set(text.str.contains(".", literal=True).fill_null(False), None)
     return values
 
 

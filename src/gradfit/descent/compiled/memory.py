@@ -11,7 +11,7 @@ from gradfit.descent.compiled.lanes import DOUBLE, INT32, INT64, LANES, VECTOR, 
 
 LINE = 64  # bytes in a cache line
 # A column's kind is its dtype's place here, plus SIDE_BY_SIDE if its values lie side by side.
-DTYPES = tuple(map(np.dtype, ("f8", "f4", "i8", "i4", "i2", "i1", "u1", "?")))
+DTYPES = tuple(map(np.dtype, ("f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1", "?")))
 SIDE_BY_SIDE = len(DTYPES)
 _FOUR = types.UniTuple(LANES, 4)
 
