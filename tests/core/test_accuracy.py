@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from hypothesis import assume, given
@@ -203,3 +204,11 @@ def test_degenerate_tables_give_no_nan(x, y):
     assert fit.theta.tolist() == [y[0], 0]
     assert (fit.status, fit.r2) == ("converged", 1)
     assert "nan" not in str(fit)
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, lambda X: pd.DataFrame(X).astype({0: float})])
+def test_extended_floats_give_the_intervals_of_float64(form):
+    X, y = np.split(np.random.default_rng(0).standard_normal((30, 3)), [2], axis=1)
+    wide, expected = form(X.astype(np.longdouble)), gradfit.fit(X, y).predict(X, interval="prediction")
+    found = gradfit.fit(wide, y.astype(np.longdouble)).predict(wide, interval="prediction")
+    np.testing.assert_allclose(found, expected, rtol=1e-12, strict=True)

@@ -333,3 +333,12 @@ def test_the_rate_for_mini_batches_does_not_depend_on_how_the_rows_come(loss):
     frame = pl.DataFrame(X).with_columns(y=y if loss == "squared" else y > np.median(y))
     options = {"loss": loss, "batch_size": 1, "max_iter": 1, "stop": "never"}
     np.testing.assert_allclose(quiet_fit(frame.lazy(), **options).theta, quiet_fit(frame, **options).theta, atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", ["u1", "i2", "f2"])
+@pytest.mark.parametrize("form", [np.asarray, pl.DataFrame])
+def test_the_rate_for_epochs_does_not_depend_on_the_type_of_the_weights(form, kind):
+    (X, y), weights = table(3000, 3), np.arange(3000) % 100 + 1.0
+    options = {"batch_size": 4, "max_iter": 2, "stop": "never"}
+    expected = quiet_fit(X, y, weights=weights, **options).theta
+    np.testing.assert_allclose(quiet_fit(form(X), y, weights=weights.astype(kind), **options).theta, expected, 1e-9)

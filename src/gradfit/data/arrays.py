@@ -111,7 +111,7 @@ def array_block(X: Any, y: Any = None, weights: Any = None, *, classify: bool = 
         block.target = coded(values) if classify else real_array(values, "y")
     if weights is not None:
         values = np.full(block.n_rows, weights) if np.isscalar(weights) else one_column(weights, "weights")
-        block.weights = real_array(_matching(values, "weights", block.n_rows), "weights")
+        block.weights = real_array(_matching(values, "weights", block.n_rows), "weights").astype(float, copy=False)
     return block
 
 
@@ -170,7 +170,7 @@ def regrouped(block: Block, schema: Schema, n_sparse: int) -> Block:
 
 def real_array(values: Any, name: str) -> Array:
     array = _as_array(values, name)
-    if array.dtype.kind in "fiub":
+    if array.dtype.kind in "fiub" and array.itemsize <= 8:  # LAPACK takes no longer floats
         return array
     if array.dtype.kind == "c":
         raise DataError(f"{name} holds complex numbers. Give its real and imaginary parts as columns.")

@@ -55,7 +55,7 @@ class Block:
     categories: tuple[Coded, ...] = ()
     sparse: Any = None  # a SciPy CSR array
     target: Array | Coded | None = None
-    weights: Array | None = None
+    weights: Array | None = None  # float64, since they are multiplied and added up as they are
     start: int = 0  # how many rows came before these, where that is known
     # A block just parsed from a file costs more to read than to sum, so it does not repay loading Numba.
     parsed: bool = False

@@ -106,4 +106,4 @@ def _totals(tasks: Sequence[Iterable[Walked]], question: Question) -> Totals:
 
 
 def _size(block: Block) -> Array:
-    return np.array([block.n_rows, block.n_rows if block.weights is None else block.weights.sum(dtype=float)])
+    return np.array([block.n_rows, block.n_rows if block.weights is None else block.weights.sum()])

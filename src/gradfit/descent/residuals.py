@@ -71,7 +71,7 @@ def _piece_totals(
     residuals = [sliced.times(vector, transposed=True) for vector in vectors]
     if isinstance(block.target, Coded):
         residuals = _class_residuals(residuals, block.target.on(classes) == np.arange(len(classes))[:, None])
-    weighted = residuals if block.weights is None else [each * block.weights.astype(np.float64) for each in residuals]
+    weighted = residuals if block.weights is None else [each * block.weights for each in residuals]
     gradients = [sliced.times(each) for each in weighted]
     squares = float(residuals[0].high.dot(weighted[0].high))
     return squares, gradients if sizes is None else [gradient * sizes for gradient in gradients]

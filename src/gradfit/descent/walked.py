@@ -25,7 +25,7 @@ class Walked:
     """What the losses need of the rows: their scores, and the sums of their terms."""
 
     def __init__(self, block: Block, coordinates: Coordinates, classes: tuple[Any, ...]) -> None:
-        self.weights = None if block.weights is None else block.weights.astype(np.float64, copy=False)
+        self.weights = block.weights
         self._theta: Array | None = None
         if isinstance(block.target, Coded):
             self.labels = block.target.on(classes)

@@ -25,7 +25,7 @@ _MOST_GENERAL_TERMS = 40 if _HAS_AVX512 else 12
 
 def weighted_rows(matrix: Array, weights: Array | None) -> Array:
     """The matrix whose plain products are this one's weighted products."""
-    return matrix if weights is None else matrix * np.sqrt(weights, dtype=np.float64)
+    return matrix if weights is None else matrix * np.sqrt(weights)
 
 
 def gram_of(matrix: Array, weights: Array | None = None) -> Array:

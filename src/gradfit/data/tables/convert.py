@@ -52,7 +52,7 @@ def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
         [column for column in features if not isinstance(column, Coded)],
         tuple(column for column in features if isinstance(column, Coded)),
         target=values[len(features)] if plan.target else None,
-        weights=values[-1][:] if plan.weights else None,
+        weights=np.asarray(values[-1], float) if plan.weights else None,
         tally=tally,
     )
     return Converted(block, kept, whole)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gradfit.data.arrays import in_days, is_categorical
+from gradfit.data.arrays import in_days, is_categorical, real_array
 from gradfit.data.chunked import Chunked
 from gradfit.data.records import is_null, is_pandas
 from gradfit.data.schema import made_up_name
@@ -191,7 +191,7 @@ class PandasTable(FrameTable):
         blocks: Any = getattr(getattr(self.frame, "_mgr", None), "blocks", ())
         is_one = len(blocks) == 1 and isinstance(blocks[0].dtype, np.dtype) and blocks[0].dtype.kind in "iuf"
         may_copy = not is_one and self._is_short and _MIXABLE.issuperset(map(type, self._dtypes))
-        return self.frame.to_numpy() if is_one or may_copy else None
+        return real_array(self.frame.to_numpy(), self.label) if is_one or may_copy else None
 
     def cells(self, position: int, rows: slice) -> Cells:
         values = self._array(position)[rows]
@@ -281,7 +281,7 @@ def _as_numpy_holds(numbers: pl.Series, dtype: pl.DataType) -> pl.Series:
 def _from_array(values: Array, name: str) -> Cells:
     kind = values.dtype.kind
     if kind in "iufbM":
-        return values
+        return real_array(values, name) if kind == "f" else values
     if kind == "m":
         return in_days(values)
     if kind not in "OUST":

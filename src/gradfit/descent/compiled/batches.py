@@ -71,7 +71,7 @@ class Epochs:
         self.fetched = fetched_for(layout, block.numbers, mean, factor)
         self.state = theta, gradient, m, v, strengths, lines(n_classes, 0), lines(n_classes, 0)
         self.target = (float(coordinates.target_mean), 1 / float(coordinates.target_spread))
-        self.mean_weight = 1.0 if block.weights is None else float(block.weights.mean(dtype=np.float64))
+        self.mean_weight = 1.0 if block.weights is None else float(block.weights.mean())
 
     def __call__(self, theta: Array, orders: Array, rates: Array, momentum: float) -> Array:
         """For each epoch's order of the rows, step once a batch. Gives theta after each epoch.
