@@ -169,3 +169,16 @@ def test_a_number_marks_no_date_and_a_date_marks_typed_ones():
     fit = gradfit.fit({"day": days, "y": [0, 3, 5, 8, 9999]}, missing=[9999, "1900-01-01"])
     assert fit.n_rows == 3
     assert fit.theta[1] == pytest.approx(np.polyfit([0, 1, 3], [0, 3, 5], 1)[0])
+
+
+@pytest.mark.parametrize("marker", [".", "..", "n.a."])
+def test_the_dots_of_a_marker_are_no_decimal_points(write, marker):
+    fit = gradfit.fit(write(f"x;y\n1.000;0,5\n{marker};9,5\n2.000;1,5\n4.000;3,5\n"))
+    np.testing.assert_allclose(fit.theta, [-0.5, 0.001])
+
+
+@pytest.mark.parametrize("gap", ["", "NA"])
+def test_sorted_months_with_a_point_are_noticed_past_the_first_thousand_rows(write, gap):
+    months = [f"{year}.{month:02}" for year in (2023, 2024) for month in range(1, 13) for _ in range(300)]
+    with pytest.raises(DataError, match="could be months or numbers"):
+        gradfit.fit(write("month,y\n" + "".join(f"{cell},{row % 7}\n" for row, cell in enumerate([*months, gap]))))

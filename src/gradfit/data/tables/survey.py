@@ -66,6 +66,11 @@ def _some[T](values: Iterable[T]) -> set[T]:
     return some
 
 
+def _spread(numbers: Array) -> Array:
+    """As many, from all along the column: the first rows of a sorted one may be all alike."""
+    return numbers[:: len(numbers) // MAX_LEVELS + 1].copy()
+
+
 def survey(
     chunk: Chunk, positions: Sequence[int], markers: Markers, marks: Mapping[int, Hint], may_thin: bool = False
 ) -> list[Evidence]:
@@ -83,7 +88,7 @@ def survey(
         elif position in marks and isinstance(cells := columns[position], np.ndarray):
             values = cells[cells == cells]
             counts = Counter(dict.fromkeys(("present", "number", marks[position]), len(values)))
-            found[position] = Evidence(counts, numbers=values[:MAX_LEVELS].copy())
+            found[position] = Evidence(counts, numbers=_spread(values))
         else:
             found[position] = _examine(columns[position], position, markers, chunk.place)
     return [found[position] for position in positions]
@@ -149,7 +154,7 @@ def _bare_numbers(
         text = text.str.strip_chars_start(" ").replace("", None)
     numbers = text.cast(float, strict=False).to_numpy().reshape(shape)
     present = np.isfinite(numbers)
-    has_point = text.str.contains(".", literal=True).fill_null(False).to_numpy().reshape(shape)
+    has_point = present & text.str.contains(".", literal=True).fill_null(False).to_numpy().reshape(shape)
     with np.errstate(all="ignore"):
         grouped = has_point & (abs(numbers) >= 1) & (abs(numbers) < 1000) & (numbers.round(3) == numbers)
     if grouped.any():
@@ -164,7 +169,7 @@ def _bare_numbers(
         counts[marks.get(position, "point")] = n_points - n_grouped
         evidence = Evidence(
             counts,
-            numbers=values[:MAX_LEVELS].copy(),
+            numbers=_spread(values),
             counts_rows=_counting(values) if position < MOST_COUNTERS else "",
         )
         if n_points == n_grouped > 0:
