@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import gradfit
@@ -118,3 +119,10 @@ def test_an_array_with_weights_of_zero_matches_a_peer(order, dtype):
     fit = gradfit.fit(X, np.where(weights, y, np.nan), weights=weights)
     assert fit.n_rows == np.count_nonzero(weights)
     np.testing.assert_allclose(fit.theta, [peer.intercept_, *peer.coef_], rtol=1e-8)
+
+
+def test_a_model_of_partly_sparse_columns_scores_a_long_frame_with_gaps(values):
+    values = values * np.where(np.arange(N_ROWS) % 9, [[1], [0], [1], [0], [1], [1]], 1).T
+    X, y = values[kept := complete(values), :-1], values[kept, -1]
+    found = gradfit.fit(csr_array(X), y).score(pd.DataFrame(values))
+    assert found == pytest.approx(LinearRegression(tol=1e-14).fit(X, y).score(X, y), abs=1e-12)

@@ -99,7 +99,8 @@ def read_numbers(chunk: Chunk, field: Field, markers: Markers, tally: Counter[An
         numbers = _from_array(cells, chunk, field)
     else:
         numbers = _from_text(cells, chunk, field, markers, tally)
-    if markers.are_given and (marked := np.isin(numbers, _marked_values(markers, field.rule))).any():
+    are_values = markers.numbers or markers.figures
+    if are_values and (marked := np.isin(numbers, _marked_values(markers, field.rule))).any():
         return np.where(marked, np.nan, numbers)
     return numbers
 

@@ -43,7 +43,7 @@ def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
         kept = _weighted_rows(chunk, plan.weights, whole[-1], kept, tally)
     rows = slice(None) if kept is None else np.flatnonzero(kept)
     values: list[Any] = [
-        _levels(chunk, field, column, rows, plan, tally) if field.kind == "category" else _numbers(column, rows)
+        _levels(chunk, field, column, rows, plan, tally) if field.kind == "category" else _numbers(chunk, column, rows)
         for field, column in zip(fields, whole, strict=True)
     ]
     features = values[: len(plan.features)]
@@ -76,10 +76,10 @@ def _shows_gaps(chunk: Chunk, plan: Plan, columns: list[Any]) -> bool:
     return False
 
 
-def _numbers(column: Any, rows: slice | Array) -> Any:
+def _numbers(chunk: Chunk, column: Any, rows: slice | Array) -> Any:
     if isinstance(rows, slice):
         return column
-    return Picked(column, rows) if LONG_ROWS < len(column) < 8 * len(rows) else column[rows]
+    return Picked(column, rows) if chunk.stays and LONG_ROWS < chunk.n_rows < 8 * len(rows) else column[rows]
 
 
 def _view(chunk: Chunk, plan: Plan, tally: Counter[Any]) -> Block | None:

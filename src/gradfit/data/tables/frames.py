@@ -134,6 +134,8 @@ class FrameTable(Table):
 
 
 class FrameChunk(Chunk):
+    stays = True
+
     def __init__(self, table: FrameTable, start: int, stop: int) -> None:
         self._table, self._rows, self.n_rows = table, slice(start, stop), stop - start
 

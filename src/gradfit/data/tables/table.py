@@ -36,6 +36,7 @@ class Chunk(ABC):
     # Rows that hold no data, such as empty ones and totals. Their cells read as empty.
     ignored: Array | None = None
     totals: Sequence[int] = ()
+    stays = False  # whether all its rows remain in memory anyway
     n_commented = 0  # comments that fill every column, as data would
 
     @abstractmethod

@@ -81,6 +81,8 @@ class Layout:
         self.block, self.load, target = block, load, block.target
         if isinstance(target, Coded):
             target = target.on(classes) if classes else None
+        elif target is not None and isinstance(block.numbers, np.ndarray):
+            target = target[:]  # beside a matrix, which is neither picked nor in chunks
         in_place = _in_place(block, basis, load)
         n_in_place, numbers = in_place.n_columns, block.numbers
         arrays = [] if n_in_place else [numbers] if isinstance(numbers, np.ndarray) else [*numbers]
