@@ -115,8 +115,10 @@ class Block:
         if self.weights is None or not self.n_rows or check_weights(self.weights, name, self.start) > 0:
             return self
         rows = np.flatnonzero(self.weights != 0)
-        kept = self[rows] if copy else replace(self, numbers=())[rows]
-        if not copy:
+        if copy:
+            kept = self[rows]
+        else:
+            kept = replace(self, numbers=())[rows]
             kept.numbers = [Picked(column, rows) for column in self.columns]  # type: ignore[misc]
         return replace(
             kept,

@@ -1,4 +1,4 @@
-"""Most of the rows of a long column, left where they lie."""
+"""Some of the rows of a long column, left where they lie."""
 
 from typing import Any
 

@@ -31,8 +31,8 @@ class Converted:
 
 def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
     """Without `scan`, numeric columns are not searched for NaN unless some row is to be dropped anyway."""
-    if plan.has_sparse:
-        return _with_sparse(chunk, plan, scan)
+    if sparse := [field.position for field in plan.features if field.kind == "sparse"]:
+        return _with_sparse(chunk, plan, scan, chunk.sparse(sparse))
     tally: Counter[Any] = Counter()
     if not scan and (block := _view(chunk, plan, tally)) is not None:
         return Converted(block, None)
@@ -58,10 +58,9 @@ def convert(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
     return Converted(block, kept, whole)
 
 
-def _with_sparse(chunk: Chunk, plan: Plan, scan: bool) -> Converted:
+def _with_sparse(chunk: Chunk, plan: Plan, scan: bool, matrix: Any) -> Converted:
     dense = [field for field in plan.features if field.kind != "sparse"]
-    converted = convert(chunk, replace(plan, features=dense, has_sparse=False), scan)
-    matrix = chunk.sparse([field.position for field in plan.features if field.kind == "sparse"])
+    converted = convert(chunk, replace(plan, features=dense), scan)
     converted.block.sparse = matrix if converted.kept is None else matrix[np.flatnonzero(converted.kept)]
     return converted
 
@@ -91,7 +90,7 @@ def _view(chunk: Chunk, plan: Plan, tally: Counter[Any]) -> Block | None:
         return None if matrix is None else Block(chunk.n_rows, matrix)
     column = _read(chunk, target, plan, tally)
     if target.kind != "category":
-        return Block(chunk.n_rows, matrix, target=column[:])  # beside a matrix, it cannot stay in chunks
+        return Block(chunk.n_rows, matrix, target=column)
     if len(gaps_in(column)):
         return None
     return Block(chunk.n_rows, matrix, target=_levels(chunk, target, column, slice(None), plan, tally), tally=tally)

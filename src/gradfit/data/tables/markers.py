@@ -26,7 +26,8 @@ class Markers:
                 if not math.isnan(number := float(marker)):
                     self.numbers.append(number)
             except ValueError:
-                self.figures += [marker.strip().lower()] * any(map(str.isdigit, marker))
+                if any(map(str.isdigit, marker)):
+                    self.figures.append(marker.strip().lower())
 
     def hides_word(self, cell: str) -> bool:
         return fold(cell) in self.words

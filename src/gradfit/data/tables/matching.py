@@ -38,7 +38,6 @@ def model_plan(survey: Survey, schema: Schema, reading: ReadOptions, with_target
         schema.reading.get("letter_case", "exact"),
         strict,
         None if reading.decimal else table.semicolons,
-        bool(sparse),
     )
 
 

@@ -46,7 +46,6 @@ class Plan:
     strict: bool
     # Whether the first table has semicolons, or None if the user named the decimal mark.
     semicolons: bool | None
-    has_sparse: bool = False  # among the features
 
     @property
     def fields(self) -> list[Field]:

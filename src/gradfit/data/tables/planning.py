@@ -245,9 +245,9 @@ class Planner:
             return Field(table.names[position], position, kind, rule, None, bool(evidence[position].counts["float"]))
 
         features, markers = list(map(field, self._features)), markers_for(request.reading.missing, request.strict)
+        may_stay_sparse = self._sparse and request.may_be_sparse and not markers.numbers
         # The kernels take either indicators or sparse columns.
-        has_sparse = bool(self._sparse) and request.may_be_sparse and not markers.numbers
-        if has_sparse := has_sparse and all(f.kind != "category" for f in features):
+        if may_stay_sparse and all(f.kind != "category" for f in features):
             features = [f._replace(kind="sparse") if f.position in self._sparse else f for f in features]
         return Plan(
             table.names,
@@ -258,7 +258,6 @@ class Planner:
             request.reading.letter_case or ("exact" if request.strict else None),
             request.strict,
             None if request.reading.decimal else table.semicolons,
-            has_sparse,
         )
 
     def _form(self, position: int) -> Form:
