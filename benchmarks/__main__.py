@@ -5,6 +5,7 @@ import compileall
 import os
 import re
 import sys
+import sysconfig
 import warnings
 from importlib import import_module, util
 
@@ -22,7 +23,9 @@ def main():
     arguments = parser.parse_args()
     for name in _PINS:
         os.environ.pop(name, None)
-    compileall.compile_dir(util.find_spec("gradfit").submodule_search_locations[0], quiet=1)
+    # Some installers leave no bytecode, and then a new process spends most of its time compiling the libraries.
+    for folder in (*util.find_spec("gradfit").submodule_search_locations, sysconfig.get_path("purelib")):
+        compileall.compile_dir(folder, quiet=2, workers=0)
     warnings.simplefilter("ignore")
 
     from benchmarks import table
