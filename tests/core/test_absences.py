@@ -101,6 +101,7 @@ def test_a_split_that_the_first_one_uncovers_settles_too():
 def test_files_take_the_same_short_way_as_a_frame(has_room, tmp_path, monkeypatch):
     X, frame, y = simulated(2)
     monkeypatch.setattr("gradfit.data.tables.source.KEPT_BYTES", 1 << 30 if has_room else 0)
+    monkeypatch.setattr("gradfit.data.tables.loading._JOINED_CELLS", 0)
     rows = frame.assign(y=y).sort_values("shop")
     for number in range(3):
         rows[2000 * number : 2000 * (number + 1)].to_csv(tmp_path / f"{number}.csv", index=False)

@@ -253,3 +253,47 @@ def test_no_carriage_return_ends_up_in_a_label_or_makes_a_row(write, pieces, fra
     fit, expected = gradfit.fit(path, "y"), least_squares([frame["x"], *(frame["kind"] == k for k in "pq")], frame["y"])
     assert (fit.rows_dropped, len(fit.predict(path))) == (0, N)
     np.testing.assert_allclose(fit.theta, expected.params, rtol=1e-9)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
+def test_decoded_rows_keep_their_lines_wherever_a_read_ends(write, pieces, monkeypatch, frame, encoding, end):
+    monkeypatch.setattr(text, "_CACHED_LENGTH", 7)
+    rows = frame.select("x", pl.col("group").replace({"b": "海淀", "c": "朝阳"}).alias("城区"), "y")
+    content = rows.write_csv(line_terminator=end)
+    fit = gradfit.fit(write(content, encoding), encoding=encoding)
+    peer = least_squares([rows["x"], rows["城区"] == "朝阳", rows["城区"] == "海淀"], rows["y"])
+    np.testing.assert_allclose(fit.theta, peer.params, atol=1e-10)
+    with pytest.raises(DataError, match=f"'oops' in line {N + 2} of"):
+        gradfit.fit(write(f"{content}oops,海淀,1{end}", encoding), encoding=encoding)
+
+
+def test_a_short_file_is_parsed_once(write, frame, monkeypatch):
+    parses, parse = [], text.parse
+    monkeypatch.setattr(text, "parse", lambda *arguments: parses.append(1) or parse(*arguments))
+    rows = frame.select("x", (pl.col("flat") * 100).cast(int), "y")
+    fit = gradfit.fit(write(rows.write_csv()))
+    np.testing.assert_allclose(fit.theta, least_squares(rows["x", "flat"].get_columns(), rows["y"]).params)
+    assert len(parses) == 1
+
+
+@pytest.mark.parametrize("joined_cells", [500, 1 << 17])
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_many_short_files_are_one_table(frame, tmp_path, monkeypatch, kind, joined_cells):
+    """The first files have no complete row, and one level stands only in the last."""
+    monkeypatch.setattr("gradfit.data.tables.loading._JOINED_CELLS", joined_cells)
+    for number, rows in enumerate(frame.iter_slices(50)):
+        getattr(rows, f"write_{kind}")(tmp_path / f"{number:02}")
+    fit, kept = gradfit.fit(tmp_path, features=["x", "empty", "group"]), frame.drop_nulls()
+    peer = least_squares([*kept["x", "empty"], kept["group"] == "b", kept["group"] == "c"], kept["y"])
+    np.testing.assert_allclose([fit.theta, fit.stderr], [peer.params, peer.bse], atol=1e-10)
+    assert (fit.n_rows, fit.rows_dropped) == (N - 200, 200)
+    assert fit.origin.problem.survey.n_blocks < 15
+
+
+def test_a_short_file_of_float32_keeps_its_rounding_beside_others(frame, tmp_path):
+    rows = frame.select("x", (pl.col("x") / 3).alias("third"), "y")
+    rows[::2].write_parquet(tmp_path / "a")
+    rows[1::2].cast({"x": pl.Float32, "third": pl.Float32}).write_parquet(tmp_path / "b")
+    with pytest.warns(gradfit.errors.DependentColumnsWarning):
+        assert gradfit.fit(tmp_path).dependent == ("x", "third")

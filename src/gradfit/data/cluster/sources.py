@@ -18,21 +18,13 @@ from gradfit.data.schema import Schema
 from gradfit.data.source import Source, merge_all
 from gradfit.data.tables.files import STDIN, expand, open_files
 from gradfit.data.tables.frames import frame_table
+from gradfit.data.tables.loading import Part, load_all, measure_all
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.opening import expected_names
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Plan
 from gradfit.data.tables.planning import Request
-from gradfit.data.tables.source import (
-    Part,
-    TableSource,
-    check_gathered,
-    listed,
-    load_all,
-    measure_all,
-    survey_pieces,
-    survey_tables,
-)
+from gradfit.data.tables.source import TableSource, check_gathered, listed, survey_pieces, survey_tables
 from gradfit.data.tables.survey import Evidence, add_surveys
 from gradfit.data.tables.table import Table
 from gradfit.errors import DataError, NotFiniteError, OptionError

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 TRUTHS = {"false": 0.0, "true": 1.0}
-_GUESS_ROWS = 10_000
+_FEW_ROWS, _GUESS_ROWS = 2000, 10_000
 
 
 class BadCellError(DataError):
@@ -55,6 +55,10 @@ def as_words(cells: Cells) -> Words:
 def _looked_up(text: pl.Series, among: pl.Series) -> Words:
     import polars as pl
 
+    if len(text) <= _FEW_ROWS:  # Polars' queries have a fixed cost
+        cells, places = text.to_list(), {None: -1}
+        codes = [places.setdefault(cell, len(places) - 1) for cell in cells]
+        return Words(np.array(codes, np.int32), list(places)[1:])
     distinct = among.drop_nulls().unique()
     return Words(_codes_of(text.cast(pl.Enum(distinct), strict=False)), distinct.to_list())
 
@@ -161,7 +165,8 @@ def _bare_or_missing(text: pl.Series, rule: Rule, markers: Markers) -> Array | N
         return None
     if (first := str(text.first() or "")).strip(" +-.,0123456789eE") and not markers.hides_number(first):
         return None
-    numbers = parse_plain(text, rule.decimal).fill_null(np.nan).to_numpy()
+    values = parse_plain(text, rule.decimal)
+    numbers = (values.fill_null(np.nan) if values.has_nulls() else values).to_numpy()
     return numbers if are_missing(text, np.isnan(numbers), markers) else None
 
 

@@ -81,7 +81,7 @@ def parse_dates(text: pl.Series, order: str) -> Array:
 
 def usual_dates(text: pl.Series, order: str) -> Array:
     """Of the cells that are laid out like the first, if Polars can read that; NaN for the others."""
-    found = _usual_layout(str(text.drop_nulls().first()))
+    found = _usual_layout(str(text.first(ignore_nulls=True)))
     fields = found and ("Ymd" if found["year"] else {"dmy": "dmY", "mdy": "mdY"}.get(order))
     if not found or not fields:
         return np.full(len(text), np.nan)

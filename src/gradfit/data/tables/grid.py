@@ -25,8 +25,9 @@ class GridTable(Table):
 
     def __init__(self, label: str, layout: Layout, sample: Sequence[Record], reading: ReadOptions) -> None:
         self.label, self.layout = label, layout
+        first, second, *_ = (layout.fields or [0]) * 2
         rows = [record.cells for record in sample if record.line > layout.lines_above]
-        labels = [next((cells[at] for at in layout.fields[:2] if cells[at : at + 1] > [""]), "") for cells in rows]
+        labels = ["".join(cells[first : first + 1]) or "".join(cells[second : second + 1]) for cells in rows]
         self.summaries = None if reading.totals == "keep" else SummaryLabels(labels)
         self.names, self.named, self.unnamed = layout.names, layout.named, layout.unnamed
         self.notes, self.units = list(layout.notes), layout.units

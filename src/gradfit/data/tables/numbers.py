@@ -69,7 +69,7 @@ def parse_plain(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def _unpadded(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars() if (first := str(text.drop_nulls().first())) != first.strip() else text
+    return text.str.strip_chars() if (first := str(text.first(ignore_nulls=True))) != first.strip() else text
 
 
 def are_percentages(text: pl.Series) -> Array:
@@ -80,7 +80,7 @@ def parse_dressed(text: pl.Series, decimal: str, unit: str) -> Array:
     """The same for cells that may have quotes, a currency, this unit, or a minus elsewhere than in front."""
     # Most cells are dressed as the first one is, and taking that off is ten times quicker than any pattern.
     usual = rf"[-+]?({_USUAL_CURRENCY} ?)?[-+0-9.,' ]*[0-9]( ?{re.escape(unit) or _USUAL_CURRENCY})?"
-    if found := re.fullmatch(usual, str(text.drop_nulls().first())):
+    if found := re.fullmatch(usual, str(text.first(ignore_nulls=True))):
         quick = text.str.strip_prefix(found[1]) if found[1] else text
         quick = quick.str.strip_suffix(found[2]) if found[2] else quick
     else:

@@ -14,10 +14,11 @@ from gradfit.data.tables.cells import OtherRuleError
 from gradfit.data.tables.convert import convert
 from gradfit.data.tables.files import names_files, open_files
 from gradfit.data.tables.frames import FrameTable, frame_table
+from gradfit.data.tables.loading import planned_pieces
 from gradfit.data.tables.matching import agreed_units, model_markers, model_plan, reads_alike
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.planning import Beside, Request, Survey
-from gradfit.data.tables.source import TableSource, planned_pieces, survey_tables
+from gradfit.data.tables.source import TableSource, survey_tables
 from gradfit.data.tables.table import Chunk, Table
 from gradfit.errors import OptionError
 from gradfit.maths.types import Array

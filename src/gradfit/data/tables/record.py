@@ -46,7 +46,7 @@ class Record(NamedTuple):
     @property
     def is_rule(self) -> bool:
         """A line drawn under the header, as in Markdown or by a database."""
-        return all(map(_is_dashes, self.cells)) and self.extent > 0
+        return self.cells[0][:1] in ":-=" and all(map(_is_dashes, self.cells)) and self.extent > 0
 
     @property
     def is_comment(self) -> bool:

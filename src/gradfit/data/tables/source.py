@@ -1,12 +1,12 @@
 """Tables as a source of rows: one pass converts, measures and merges their chunks."""
 
 import operator
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 from gradfit.data.arrays import ArraySource
 from gradfit.data.block import SIGN, WEIGHTLESS, Block, join
@@ -14,31 +14,20 @@ from gradfit.data.progress import announce
 from gradfit.data.schema import CLOCKS, PACKED_DATES, Description
 from gradfit.data.source import KEPT_BYTES, Levels, Source, merge_all
 from gradfit.data.tables.cells import OtherRuleError
-from gradfit.data.tables.convert import SPELLING, convert
+from gradfit.data.tables.convert import SPELLING
 from gradfit.data.tables.findings import Findings, check_not_numbers
 from gradfit.data.tables.gaps import DROPPED, MISSING
+from gradfit.data.tables.loading import Loaded, Part, load_all, measure_all, merge_parts, short_ones_joined
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.matching import agreed_units, fields_like
 from gradfit.data.tables.names import relocate
 from gradfit.data.tables.plan import Plan
 from gradfit.data.tables.planning import MOST_DEFAULT_CLASSES, Planner, Request, markers_for, unlikely_target
 from gradfit.data.tables.survey import Evidence, add_surveys, survey
-from gradfit.data.tables.table import Piece, Table
+from gradfit.data.tables.table import Table
 from gradfit.errors import DataError, NotFiniteError, listing
 
 GATHERED_BYTES = 2 << 30
-
-
-class Loaded(NamedTuple):
-    block: Block
-    findings: Findings
-
-
-class Part(NamedTuple):
-    """The measure of some rows, or None if none was complete, and what reading them showed."""
-
-    measured: Any
-    findings: Findings
 
 
 class TableSource(Source):
@@ -106,7 +95,8 @@ class TableSource(Source):
         self._adopt(plan)
 
     def _pass(self, measure: Callable[[Block], Any], merge: Callable[[Part, Part], Part]) -> Part | None:
-        return merge_all(measure_all(self._loaded(), measure), merge)
+        blocks = self._loaded() if len(self.tables) == 1 else short_ones_joined(self._loaded(), self.plan)
+        return merge_all(measure_all(blocks, measure), merge)
 
     def _loaded(self) -> Iterator[Loaded]:
         yield from self._kept
@@ -218,51 +208,3 @@ def survey_pieces(
         yield survey(piece.load(), positions, markers, {})
         if piece.progress is not None:
             announce("Examining", piece.progress, 1)
-
-
-def planned_pieces(tables: Sequence[Table], plan: Plan, verbatim: bool = False) -> Iterator[tuple[Table, Plan, Piece]]:
-    for number, table in enumerate(tables):
-        own_plan = plan.within(table)
-        for piece in table.pieces(None if verbatim or table.origin == "memory" else own_plan.hints()):
-            yield table, own_plan, piece
-            if table.origin != "memory":
-                done = None if piece.progress is None else number + piece.progress
-                announce("Reading", done or 0, None if done is None else len(tables))
-
-
-def load_all(tables: Sequence[Table], plan: Plan, scan: bool, skip: int = 0) -> Iterator[Loaded]:
-    def load(table: Table, plan: Plan, piece: Piece) -> Loaded:
-        chunk = piece.load()
-        converted = convert(chunk, plan, scan)
-        converted.block.parsed = table.origin != "memory"
-        return Loaded(converted.block, Findings.of(table, chunk, plan, converted))
-
-    jobs = (partial(load, *job) for job in islice(planned_pieces(tables, plan), skip, None))
-    return (job() for job in jobs) if tables[0].origin == "memory" else _ahead(jobs)
-
-
-def _ahead[T](jobs: Iterator[Callable[[], T]]) -> Iterator[T]:
-    """The results in order, with the next ones being worked out while the caller is busy."""
-    if len(first := list(islice(jobs, 2))) < 2:
-        yield from (job() for job in first)
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(2, "gradfit-reader") as pool:
-        pending = deque(pool.submit(first.pop(0)) for _ in range(2))
-        while pending:
-            pending.extend(map(pool.submit, islice(jobs, 1)))
-            yield pending.popleft().result()
-
-
-def measure_all(blocks: Iterable[Loaded], measure: Callable[[Block], Any], start: int = 0) -> Iterator[Part]:
-    for block, findings in blocks:
-        block.start, start = start, start + block.n_rows
-        yield Part(measure(block) if block.n_rows else None, findings)
-
-
-def merge_parts(merge: Callable[[Any, Any], Any], plan: Plan, first: Part, second: Part) -> Part:
-    findings = first.findings.then(second.findings, plan)
-    if first.findings.n_rows and second.findings.n_rows:
-        return Part(merge(first.measured, second.measured), findings)
-    return Part(first.measured if first.findings.n_rows else second.measured, findings)

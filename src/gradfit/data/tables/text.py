@@ -31,6 +31,8 @@ PIECE_BYTES = 8 << 20
 TASK_BYTES = 64 << 20
 LONGEST_LINE = 16 << 20
 LONGEST_QUOTE = 1 << 18
+_CACHED_LENGTH = 1 << 16
+_FEW_COLUMNS = 3
 
 _ENCODINGS = ("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -51,6 +53,7 @@ class TextTable(GridTable):
         self.label, self._path, self._size = label, path, path.stat().st_size
         self._range: tuple[int, int] | None = None
         self._respelling: Respelling | None = None
+        self._whole: Chunk | None = None  # a head that holds all the rows, until the next pass takes it
         with self._opened() as (stream, file):
             start, compressed = stream.read(HEAD_BYTES), stream is not file
         self._encoding = reading.encoding or _detect_encoding(start)
@@ -82,12 +85,23 @@ class TextTable(GridTable):
 
     def head(self) -> tuple[Chunk, bool]:
         with closing(self._runs(HEAD_BYTES, self.layout.lines_above)) as runs:
-            data, first_line, _ = next(runs, _Run(b"", 1, 1))
+            data, first_line, progress = next(runs, _Run(b"", 1, 1))
             wanted: dict[int, Hint] = dict.fromkeys(range(len(self.names)), "text")
             chunk = parse(self, self._separator, data, first_line, wanted | dict(self.marks) if self.marks else None)
-            return chunk, next(runs, None) is None
+            is_whole = self._size * (1 - progress) < HEAD_BYTES and next(runs, None) is None
+        self._whole = chunk if is_whole and data else None
+        return chunk, is_whole
+
+    def _head_serves(self, wanted: Mapping[int, Hint]) -> bool:
+        """Parsing again is quicker than turning many columns of text into numbers."""
+        unmet = [position for position, hint in wanted.items() if hint != self.marks.get(position, "text")]
+        return len(unmet) <= _FEW_COLUMNS and self.marks.keys().isdisjoint(unmet)
 
     def pieces(self, wanted: Mapping[int, Hint] | None) -> Iterator[Piece]:
+        whole, self._whole = self._whole, None
+        if whole is not None and wanted is not None and self._head_serves(wanted):
+            yield Piece(lambda: whole, 1)
+            return
         for data, first_line, progress in self._runs(PIECE_BYTES, self.layout.lines_above):
             yield Piece(partial(parse, self, self._separator, data, first_line, wanted), progress)
 
@@ -136,7 +150,7 @@ class TextTable(GridTable):
                     line += count_byte(data, "\n")
 
     def _blocks(self, stream: IO[bytes], size: int) -> Iterator[bytes]:
-        source: IO[Any] = stream if self._is_native else io.TextIOWrapper(stream, self._encoding)
+        source: IO[Any] = stream if self._is_native else io.TextIOWrapper(stream, self._encoding, newline="")
         start, stop = self._range or (0, None)
 
         def rest_of_line() -> bytes:
@@ -146,8 +160,11 @@ class TextTable(GridTable):
             return rest
 
         def whole_lines(length: int) -> list[bytes]:
+            if not self._is_native:  # decoding holds the GIL, which the parsing threads get between two reads
+                step = min(length, _CACHED_LENGTH)
+                return [*(source.read(step).encode() for _ in range(length // step)), rest_of_line()]
             if not self._can_split:
-                return [_utf8(source.read(length)), rest_of_line()]
+                return [source.read(length), rest_of_line()]
             # Looking ahead for the last line's end saves a copy of them all.
             here = stream.seek(length, io.SEEK_CUR) - length
             length += len(rest_of_line())
