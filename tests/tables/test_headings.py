@@ -125,3 +125,33 @@ def test_a_first_row_of_missing_cells_is_not_the_header(write, first):
 def test_a_single_new_row_under_its_units(write):
     fit = gradfit.fit({"x": [1, 2, 4], "y": [3, 5, 9]})
     np.testing.assert_allclose(fit.predict(write("x,y\n(m),(kg)\n10,0\n")), [21])
+
+
+@pytest.mark.parametrize("n_rows", [30, 60_000])
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("region,2019,2020", "{word},{a:.4f},{b:.4f}"),
+        ("2019,2020", "{whole}000,{b:.0f}"),
+        ("400,410", "{whole},{b:.0f}"),
+        ("0,1", "{a:.4f},{b:.4f}"),
+        ("0,5;1,5", "{whole},25;{b:.0f},75"),
+        (",y", "{a:.4f},${b:.4f}"),
+    ],
+)
+def test_a_header_that_could_pass_the_parser_is_no_row_of_joined_files(write, header, row, n_rows):
+    numbers = np.random.default_rng(0).uniform(2, 9, (n_rows, 2))
+    rows = "".join(row.format(word="uv"[at % 2], whole=at % 7, a=a, b=b) + "\n" for at, (a, b) in enumerate(numbers))
+    paths = (write(f"{header}\n{rows}{between}{rows}") for between in (header + "\n", ""))
+    joined, clean = (gradfit.fit(path, header=True) for path in paths)
+    assert (joined.n_rows, joined.rows_dropped, joined.terms) == (2 * n_rows, 0, clean.terms)
+    np.testing.assert_allclose(joined.theta, clean.theta, atol=1e-12)
+
+
+@pytest.mark.parametrize("ending", ["", "NA,1\n", "\n# checked\n"])
+@pytest.mark.parametrize("most", [2, 900])
+def test_rows_that_equal_a_header_of_small_numbers_are_data(write, most, ending):
+    numbers = np.vstack([np.random.default_rng(0).integers(most, size=(400, 2)), [[0, 1]] * 3])
+    fit = gradfit.fit(write("0,1\n" + "".join(f"{x},{y}\n" for x, y in numbers) + ending), header=True)
+    assert fit.n_rows == len(numbers)
+    np.testing.assert_allclose(fit.theta, np.polyfit(*numbers.T, 1)[::-1])

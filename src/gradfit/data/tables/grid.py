@@ -70,17 +70,30 @@ def holds_only_data(table: GridTable, frame: pl.DataFrame) -> bool:
 
 def _repeated_headers(table: GridTable, frame: pl.DataFrame) -> Array:
     """As joining files leaves them. The first cell may hold a file's byte order mark."""
-    if not table.layout.may_repeat or any(dtype != pl.String for dtype in frame.dtypes):
-        return np.zeros(frame.height, bool)
-    parsed = set(frame.columns)  # unused columns may have been skipped
-    positions = {str(field): at for at, field in enumerate(table.layout.fields) if str(field) in parsed}
-    field, position = [*positions.items()][-1]
-    found: Array = frame.get_column(field).str.strip_chars().eq_missing(table.names[position]).to_numpy(writable=True)
+    found = np.zeros(frame.height, bool)
+    if not table.layout.may_repeat:
+        return found
+    types = frame.schema  # unused columns may have been skipped
+    names: dict[str, str | float] = {}
+    for position, field in enumerate(map(str, table.layout.fields)):
+        name = "" if position in table.unnamed else table.names[position]
+        if field in types:
+            try:
+                names[field] = float(name.replace(",", ".")) if name and types[field] != pl.String else name
+            except ValueError:  # it would have failed the parse
+                return found
+    field, last = next(((field, name) for field, name in reversed(names.items()) if name != ""), ("", ""))
+    if field:
+        cells = frame.get_column(field)
+        found |= (cells.str.strip_chars() if isinstance(last, str) else cells).eq_missing(last).to_numpy()
     if found.any():
-        names = ["" if position in table.unnamed else table.names[position] for position in positions.values()]
-        rows = frame[list(positions)].filter(found).iter_rows()
-        found[found.copy()] = [[tidy(cell or "").strip('"') for cell in row] == names for row in rows]
+        rows = frame[list(names)].filter(found).iter_rows()
+        found[found.copy()] = [list(map(_as_name, row)) == list(names.values()) for row in rows]
     return found
+
+
+def _as_name(cell: str | float | None) -> str | float:
+    return tidy(cell or "").strip('"') if cell is None or isinstance(cell, str) else cell
 
 
 def _summary_rows(table: GridTable, frame: pl.DataFrame) -> Array:

@@ -13,6 +13,7 @@ from gradfit.data.tables.record import UNIT, Record, commonest, is_value
 from gradfit.errors import DataError
 
 _MOST_FACTS = 100
+_is_whole = re.compile(r"-?[0-9]{1,18}").fullmatch
 _number_and_unit = re.compile(r"\W?\d[\d., ]{0,40}+(\D{1,20})").fullmatch
 
 
@@ -194,6 +195,16 @@ class HeaderSearch:
             raise too_few_names(doubtful, self.length, self.label)
         raise _header_or_data(doubtful, self.label)
 
+    def may_repeat(self, header: Record) -> bool:
+        """Whether a row like the header is the header again, as in joined files, and not data."""
+        if not self.valued:
+            return self.repeats.share(header) <= 1 / 2
+        values, words = self._split(header)
+        if words or len(values) < len(self.valued) or self._are_numbered_names(header):
+            return True
+        below = [row.cells for row in self.rows if row.line > header.line and row.cells != header.cells]
+        return not all(map(_could_be_among, header.cells, zip_longest(*below, fillvalue="")))
+
     def _are_numbered_names(self, record: Record) -> bool:
         """Whether a row reads 0, 1, 2, as pandas names columns, or 2019, 2020, over other kinds of number."""
         values = self._split(record)[0]
@@ -205,6 +216,14 @@ class HeaderSearch:
             return bool(below) and not any(re.fullmatch(r"(19|20)\d\d", value) for value in below)
         counts = numbers == list(range(len(numbers)))
         return counts and (not record.cells[0] or (len(numbers) > 2 and not all(map(str.isdigit, below))))
+
+
+def _could_be_among(name: str, column: Sequence[str]) -> bool:
+    """Whether a row might hold just this: it is there already, or it is a whole number among or near others."""
+    wholes = [int(cell) for cell in column if _is_whole(cell)]
+    if name in column or not _is_whole(name) or 2 * len(wholes) < len(column):
+        return name in column
+    return 2 * min(wholes) - max(wholes) <= int(name) <= 2 * max(wholes) - min(wholes)
 
 
 def _unit_of(cell: str) -> str:

@@ -62,7 +62,7 @@ def find_layout(records: Sequence[Record], label: str, reading: ReadOptions, exp
     unnamed = frozenset(i for i, name in enumerate(names) if not name and header is not None)
     names = [name or made_up_name(position) for position, name in enumerate(names)]
     stated = _stated_units([record for record in filled if record.line < top.line], units, fields)
-    may_repeat = header is not None and (bool(search.valued) or search.repeats.share(header) <= 1 / 2)
+    may_repeat = header is not None and search.may_repeat(header)
     return Layout(names, fields, width, header is not None, unnamed, lines_above, tuple(notes), stated, may_repeat)
 
 
