@@ -101,3 +101,14 @@ def test_two_spaces_in_every_row_of_a_ragged_file_divide_nothing(write):
 def test_a_full_width_comma_does_not_make_up_for_a_missing_cell(write):
     rows = "甲，乙,1\n" * 3 + "甲，乙,1,5\n甲，乙,2,7\n丙,1,3\n丙,3,7\n" + "丙,2,5\n" * 4
     np.testing.assert_allclose(gradfit.fit(write(f"kind,x,y\n{rows}")).theta, [1, 2, 2])
+
+
+@pytest.mark.parametrize("n_rows", [12, 3000])
+@pytest.mark.parametrize("remark", ["# note", "Source: survey", "(12 rows)", "注： 估计"])
+@pytest.mark.parametrize("row", ["{at} {y}", "{word} {y}", "{word} {answer}"])
+def test_a_remark_of_as_many_words_as_a_row_has_cells_is_no_row(write, row, remark, n_rows):
+    cells = ({"at": at % 9, "y": at % 5, "word": "uv"[at % 2], "answer": at % 3 == 0} for at in range(n_rows))
+    clean = "x y\n" + "".join(row.format(**each) + "\n" for each in cells)
+    fit, peer = gradfit.fit(write(f"{clean}{remark}\n")), gradfit.fit(write(clean.replace(" ", ",")))
+    assert (fit.n_rows, fit.terms) == (n_rows, peer.terms)
+    np.testing.assert_allclose(fit.theta, peer.theta, atol=1e-12)

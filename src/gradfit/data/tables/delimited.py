@@ -155,9 +155,21 @@ def _typed(
 def _fits(table: GridTable, separator: str, frame: pl.DataFrame) -> bool:
     """Whether no row runs past the last column or, where spaces cannot mark a gap, stops short of it."""
     last, width = table.layout.fields[-1], table.layout.width
+    if separator == " " and _has_split_remark(frame):
+        return False
     if separator == " " and str(last) in frame and frame.get_column(str(last)).has_nulls():
         return bool(empty_rows(frame.filter(frame.get_column(str(last)).is_null())).all())
     return last + 1 == width or bool(empty_rows(frame, list(map(str, range(last + 1, width)))).all())
+
+
+def _has_split_remark(frame: pl.DataFrame) -> bool:
+    """Spaces cut a comment or a footnote into words, which may be just as many as a row has cells."""
+    if frame.dtypes[0] != pl.String:
+        return False
+    start = pl.concat_str(
+        *(pl.col(column.name) for column in frame[:, :4] if column.dtype == pl.String), separator=" ", ignore_nulls=True
+    )
+    return bool(frame.select(start.str.contains(f"^({COMMENT})|{FOOTNOTE}").any()).item())
 
 
 def _as_text(table: GridTable, separator: str, data: bytes, first_line: int) -> GridChunk | None:
@@ -184,7 +196,8 @@ def _row_by_row(table: GridTable, separator: str, text: str, first_line: int) ->
     for record in records(text, separator, first_line, table.label):
         cells = record.cells
         if len(cells) != extent:
-            if (extent > 1 and cells in ([], [""])) or (cells and record.is_comment):
+            is_full = record.extent == extent > 1  # such a comment is counted, and so is left to `sifted`
+            if (extent > 1 and cells in ([], [""])) or (cells and record.is_comment and not is_full):
                 continue
             if record.extent > extent or (separator == " " and 0 < len(cells) < extent):
                 raise DataError(

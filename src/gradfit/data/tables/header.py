@@ -203,7 +203,7 @@ class HeaderSearch:
         if words or len(values) < len(self.valued) or self._are_numbered_names(header):
             return True
         below = [row.cells for row in self.rows if row.line > header.line and row.cells != header.cells]
-        return not all(map(_could_be_among, header.cells, zip_longest(*below, fillvalue="")))
+        return not all(map(_could_be_among, header.cells, zip_longest(*below, fillvalue=""), strict=False))
 
     def _are_numbered_names(self, record: Record) -> bool:
         """Whether a row reads 0, 1, 2, as pandas names columns, or 2019, 2020, over other kinds of number."""
