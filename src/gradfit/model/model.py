@@ -1,6 +1,6 @@
 """A fitted function, held in the basis it was fitted in, where predictions lose no digits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,7 @@ from gradfit.maths.types import Array
 from gradfit.model.inference import critical_value
 from gradfit.model.signs import check_signs
 from gradfit.model.uncertainty import Later, Uncertainty
+from gradfit.threads import in_parallel
 
 INTERVALS = ("confidence", "prediction")
 _DENSIFIED_CELLS = 1 << 20
@@ -115,17 +116,17 @@ class Model:
         labels = self.labels
         if len(labels) == 2:
             return labels.take((scores[0] > 0).view(np.int8))  # type: ignore[no-any-return]
-        return labels.take(np.concatenate([plain.likeliest(piece) for _, piece in self._pieces(scores)]))
+        return labels.take(np.concatenate(self._by_runs(scores, lambda _, run: plain.likeliest(run))))
 
     def class_scores(self, scores: Array) -> Array:
         """With the reference class's zeros."""
         return plain.class_scores(scores, len(self.schema.target.labels))
 
-    def _pieces(self, scores: Array) -> Iterator[tuple[slice, Array]]:
-        """Runs of rows that stay in the cache, with their `class_scores`."""
+    def _by_runs[T](self, scores: Array, task: Callable[[slice, Array], T]) -> list[T]:
+        """The task is given each run of rows that stays in the cache, with their `class_scores`."""
         step = max((1 << 16) // (len(scores) + 1), 1024)
-        for at in range(0, scores.shape[1] or 1, step):
-            yield slice(at, at + step), self.class_scores(scores[:, at : at + step])
+        runs = [slice(at, at + step) for at in range(0, scores.shape[1] or 1, step)]
+        return in_parallel(lambda rows: task(rows, self.class_scores(scores[:, rows])), runs)
 
     def probabilities(self, block: Block) -> Array:
         return self.probabilities_from(self.scores(block)[0])
@@ -135,10 +136,13 @@ class Model:
         if not self.is_classifier:
             raise OptionError("Only a logistic fit has probabilities. Use predict, or fit with loss='logistic'.")
         shares = np.empty((len(self.schema.target.labels), scores.shape[1]))
-        for rows, piece in self._pieces(scores):
-            top = piece.max(axis=0)
-            piece = odds(piece, top) if len(piece) > 2 else odds_of_two(piece, top, odds(piece.min(axis=0), top))
-            np.divide(piece, piece.sum(axis=0), out=shares[:, rows])
+
+        def share_out(rows: slice, run: Array) -> None:
+            top = run.max(axis=0)
+            run = odds(run, top) if len(run) > 2 else odds_of_two(run, top, odds(run.min(axis=0), top))
+            np.divide(run, run.sum(axis=0), out=shares[:, rows])
+
+        self._by_runs(scores, share_out)
         return shares.T
 
     def _interval(self, values: Array, block: Block, interval: str, level: float) -> Array:
