@@ -56,9 +56,9 @@ def _looked_up(text: pl.Series, among: pl.Series) -> Words:
     import polars as pl
 
     if len(text) <= _FEW_ROWS:  # Polars' queries have a fixed cost
-        cells, places = text.to_list(), {None: -1}
-        codes = [places.setdefault(cell, len(places) - 1) for cell in cells]
-        return Words(np.array(codes, np.int32), list(places)[1:])
+        places: dict[str, int] = {}
+        codes = [-1 if cell is None else places.setdefault(cell, len(places)) for cell in text.to_list()]
+        return Words(np.array(codes, np.int32), list(places))
     distinct = among.drop_nulls().unique()
     return Words(_codes_of(text.cast(pl.Enum(distinct), strict=False)), distinct.to_list())
 

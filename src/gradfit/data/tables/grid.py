@@ -1,13 +1,14 @@
 """Rows as people lay them out in text files and sheets, with empty rows, comments and totals among them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from gradfit.data.tables.frames import polars_cells
 from gradfit.data.tables.layout import Layout
-from gradfit.data.tables.names import tidy
+from gradfit.data.tables.names import fold, tidy
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.record import COMMENT, FOOTNOTE, Record
 from gradfit.data.tables.table import Cells, Chunk, Table
@@ -31,6 +32,11 @@ class GridTable(Table):
         self.summaries = None if reading.totals == "keep" else SummaryLabels(labels)
         self.names, self.named, self.unnamed = layout.names, layout.named, layout.unnamed
         self.notes, self.units = list(layout.notes), layout.units
+
+    def take_as_data(self, levels: Sequence[str]) -> None:
+        self.summaries = self.summaries and self.summaries.beside(levels)
+        if set(map(fold, self.names)).issubset(map(fold, levels)):
+            self.layout = replace(self.layout, may_repeat=False)
 
     def place(self, line: int) -> str:
         return f"line {line} of {self.label}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gradfit.data.schema import Column, Schema
 from gradfit.data.tables.markers import Markers
-from gradfit.data.tables.names import Finder
+from gradfit.data.tables.names import Finder, fold
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Field, Form, Plan, Rule, saved_rule
 from gradfit.data.tables.planning import Survey, markers_for
@@ -14,6 +14,20 @@ from gradfit.errors import DataError, listing
 
 def model_markers(schema: Schema, reading: ReadOptions, strict: bool) -> Markers:
     return markers_for(schema.reading.get("missing") if reading.missing is None else reading.missing, strict)
+
+
+def introduce(schema: Schema, tables: Sequence[Table], reading: ReadOptions) -> None:
+    """A few new rows show too little of their form, so what the fitted ones showed counts too."""
+    for table in (table for table in tables if table.origin == "text" and table.names):
+        first = fold(table.names[0]) if table.named and schema.named else None
+        columns = [c for c in (*schema.features, schema.target) if c.labels and first in (None, fold(c.name))]
+        table.take_as_data([label for column in columns for label in column.labels if isinstance(label, str)])
+        has_commas = len(schema.features) == 1 and saved_rule(schema, schema.features[0].name).decimal == "comma"
+        if has_commas and table.separator == "," and len(table.names) == 2 and not (table.named or reading.separator):
+            raise DataError(
+                f"The commas in {table.label} could divide two columns, or be decimal marks as in the fitted table. "
+                "Pass --separator ';' if they are decimal marks, or --separator ',' if not."
+            )
 
 
 def model_plan(survey: Survey, schema: Schema, reading: ReadOptions, with_target: bool, strict: bool) -> Plan:

@@ -92,7 +92,8 @@ def find_separator(opening: Opening, expected: Sequence[str]) -> str:
             continue
         if not best or _lead((opening, separator), (opening, best)) > 0:
             best = separator
-    return best or ","
+    are_names = len(expected) > 1 and set(map(fold, expected)).issubset(fold(top).split())  # above words alone
+    return best or (" " if are_names else ",")
 
 
 def _lead(one: tuple[Opening, str], other: tuple[Opening, str]) -> int:

@@ -85,10 +85,17 @@ class Table(ABC):
     # Columns whose type already says that they hold numbers, or categories.
     numeric: Collection[int] = ()
     categorical: Collection[int] = ()
-    # Semicolons come from places where 1.234 is more than a thousand.
-    semicolons: bool = False
+    separator = ""  # of a text file
     notes: Sequence[str] = ()
     units: Mapping[int, str] = {}  # stated above the rows, by position
+
+    @property
+    def semicolons(self) -> bool:
+        """They come from places where 1.234 is more than a thousand."""
+        return self.separator == ";"
+
+    def take_as_data(self, levels: Sequence[str]) -> None:  # noqa: B027
+        """Before any row is read: in the first column these words mark no total and no header."""
 
     @abstractmethod
     def head(self) -> tuple[Chunk, bool]:

@@ -64,16 +64,15 @@ class TextTable(GridTable):
         with closing(self._runs(HEAD_BYTES, reading.skip or 0)) as runs:
             data, first_line, _ = next(runs, _Run(b"", 1, 1))
         text = decoded(data.replace(b"\r", b""), first_line, label)
-        self._separator = reading.separator or ""
+        self.separator = reading.separator or ""
         if declared := re.match(r'"?sep=([^\w\n"]|\t)"?.*\n', text):  # Excel's way to name it
-            self._separator = self._separator or declared[1]
+            self.separator = self.separator or declared[1]
             text, first_line = text[declared.end() :], first_line + 1
         opening = Opening(text, first_line)
-        separator = self._separator or find_separator(opening, expected)
-        opening, self._separator, self._respelling = respelled(opening, separator)
-        sample = opening.sample(self._separator)
+        separator = self.separator or find_separator(opening, expected)
+        opening, self.separator, self._respelling = respelled(opening, separator)
+        sample = opening.sample(self.separator)
         super().__init__(label, find_layout(sample, label, reading, expected), sample, reading)
-        self.semicolons = self._separator == ";"
         if reading.missing is None:  # the parser has markers of its own
             self.marks = _marks_of_fractions(sample, self.layout)
         if not self._encoding.startswith("utf-8"):
@@ -87,7 +86,7 @@ class TextTable(GridTable):
         with closing(self._runs(HEAD_BYTES, self.layout.lines_above)) as runs:
             data, first_line, progress = next(runs, _Run(b"", 1, 1))
             wanted: dict[int, Hint] = dict.fromkeys(range(len(self.names)), "text")
-            chunk = parse(self, self._separator, data, first_line, wanted | dict(self.marks) if self.marks else None)
+            chunk = parse(self, self.separator, data, first_line, wanted | dict(self.marks) if self.marks else None)
             is_whole = self._size * (1 - progress) < HEAD_BYTES and next(runs, None) is None
         self._whole = chunk if is_whole and data else None
         return chunk, is_whole
@@ -103,7 +102,7 @@ class TextTable(GridTable):
             yield Piece(lambda: whole, 1)
             return
         for data, first_line, progress in self._runs(PIECE_BYTES, self.layout.lines_above):
-            yield Piece(partial(parse, self, self._separator, data, first_line, wanted), progress)
+            yield Piece(partial(parse, self, self.separator, data, first_line, wanted), progress)
 
     def split(self) -> Sequence[Table]:
         """Ranges of bytes. Each counts lines from its own start, and a quoted line break can spoil one."""

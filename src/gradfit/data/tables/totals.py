@@ -32,15 +32,23 @@ MOST_CLOSING_ROWS = 30
 class SummaryLabels:
     """Which first cells mark a summary row, given those of a table's first rows."""
 
-    def __init__(self, labels: Sequence[str]) -> None:
+    def __init__(self, labels: Sequence[str], are_data: bool = False) -> None:
         n_above = len(labels) - _count_closing(labels)
         below = [label for label in labels[n_above:] if label]
         # Average is also a grade, and Max a name.
-        self._are_data = len(below) > len(set(below)) or any(map(_is_average_or_statistic, labels[:n_above]))
+        are_data |= len(below) > len(set(below))
+        self._are_data = are_data or any(map(_is_average_or_statistic, labels[:n_above]))
         words = [_TOTAL]
         if not self._are_data and (below or 2 * len(set(labels)) >= len(labels)):
             words += [_AVERAGE, _STATISTIC] if len(below) > 1 else [_AVERAGE]
         self.anywhere = _label(*words)
+
+    def beside(self, levels: Sequence[str]) -> SummaryLabels | None:
+        """Where these are known to be data."""
+        found = list(filter(_is_summary, levels))
+        if not all(map(_is_average_or_statistic, found)):
+            return None
+        return SummaryLabels((), are_data=True) if found else self
 
     def closing(self, labels: Sequence[str]) -> list[int]:
         """Where, counted back from the end of these, the statistics of a table stand."""
