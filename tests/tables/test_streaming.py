@@ -297,3 +297,13 @@ def test_a_short_file_of_float32_keeps_its_rounding_beside_others(frame, tmp_pat
     rows[1::2].cast({"x": pl.Float32, "third": pl.Float32}).write_parquet(tmp_path / "b")
     with pytest.warns(gradfit.errors.DependentColumnsWarning):
         assert gradfit.fit(tmp_path).dependent == ("x", "third")
+
+
+@pytest.mark.parametrize("n_first", [1, 3, 24])
+@pytest.mark.parametrize("cell", ["{hour}:{at:02}:30", "{hour}:00", "guest {at}", "{at}m"])
+def test_a_short_first_file_does_not_settle_what_its_words_are(write, cell, n_first):
+    rows = [f"{at % 7},{cell.format(at=at, hour=at % 24)},{at % 5}\n" for at in range(60)]
+    split = gradfit.fit([write("x,c,y\n" + "".join(some)) for some in (rows[:n_first], rows[n_first:])])
+    whole = gradfit.fit(write("x,c,y\n" + "".join(rows)))
+    assert split.terms == whole.terms
+    np.testing.assert_allclose(split.theta, whole.theta, atol=1e-10)

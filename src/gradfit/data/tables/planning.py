@@ -13,7 +13,7 @@ from gradfit.data.tables.names import Finder, fold
 from gradfit.data.tables.notations import check_not_months, check_notation
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Field, Form, Plan, Rule
-from gradfit.data.tables.rules import DoubtError, form_of, is_free_text, marks_shown, rule_for
+from gradfit.data.tables.rules import DoubtError, form_of, is_free_text, marks_shown, rule_for, shows_too_little
 from gradfit.data.tables.survey import MOST_COUNTERS, Evidence
 from gradfit.data.tables.table import Table
 from gradfit.errors import DataError, OptionError, listing
@@ -150,8 +150,7 @@ class Planner:
         open_questions = [
             position
             for position, evidence in ((p, survey.evidence[p]) for p in self._examined)
-            if not evidence.counts["present"]
-            or (chooses and is_free_text(evidence) and len(evidence.words) <= MAX_LEVELS)
+            if shows_too_little(evidence) or (chooses and is_free_text(evidence) and len(evidence.words) <= MAX_LEVELS)
         ]
         survey.look_at(open_questions, to_the_end=True)
         if not request.strict:

@@ -62,6 +62,12 @@ def _seldom_repeat(distinct: int, present: int) -> bool:
     return distinct > MAX_LEVELS or (distinct > 20 and 2 * distinct > present) or distinct > max(0.9 * present, 3)
 
 
+def shows_too_little(evidence: Evidence) -> bool:
+    """A few words, as in a short first file, could be levels, names, times or amounts with a unit."""
+    present, distinct = evidence.counts["present"], len(evidence.words)
+    return not present or (0 < distinct <= _TIME_SLOTS and present < max(10, 4 * distinct))
+
+
 def is_free_text(evidence: Evidence) -> bool:
     """Whether the words repeat too seldom to be categories, as names and remarks do."""
     counts, distinct = evidence.counts, len(evidence.words)
