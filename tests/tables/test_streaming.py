@@ -307,3 +307,9 @@ def test_a_short_first_file_does_not_settle_what_its_words_are(write, cell, n_fi
     whole = gradfit.fit(write("x,c,y\n" + "".join(rows)))
     assert split.terms == whole.terms
     np.testing.assert_allclose(split.theta, whole.theta, atol=1e-10)
+
+
+@pytest.mark.parametrize("cell", ["{0:02}:{1:02}", "{0}{1:02}m"])
+def test_the_first_of_many_sorted_times_or_amounts_are_not_taken_for_levels(write, pieces, cell):
+    rows = [f"{cell.format(1 + at // 1200, at // 20 % 60)},{at % 7},{at % 5}\n" for at in range(3000)]
+    assert gradfit.fit(write("c,x,y\n" + "".join(rows))).terms == ["intercept", "c", "x"]

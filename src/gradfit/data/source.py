@@ -18,7 +18,7 @@ KEPT_BYTES = 192 << 20
 class Source(ABC):
     """Rows that can be read any number of times, the same each time."""
 
-    # Names and kinds are settled before the first pass; levels only by `describe`.
+    # Names are settled before the first pass, kinds by its end, and levels only by `describe`.
     schema: Schema
     # Whether the rows lie in this process's memory.
     holds_rows = False

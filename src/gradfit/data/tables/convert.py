@@ -10,7 +10,7 @@ import numpy as np
 from gradfit.data.arrays import coded
 from gradfit.data.block import MAX_LEVELS, WEIGHTLESS, Block, Coded
 from gradfit.data.picked import Picked
-from gradfit.data.tables.cells import read_numbers, read_words, whole_if_possible
+from gradfit.data.tables.cells import OtherRuleError, read_numbers, read_words, whole_if_possible
 from gradfit.data.tables.gaps import LONG_ROWS, complete_rows, gaps_in
 from gradfit.data.tables.names import tidy
 from gradfit.data.tables.plan import Field, Plan
@@ -139,7 +139,7 @@ def _levels(
         codes, spellings = found.codes, list(found.levels)
         keys = dict(enumerate(spellings if field.floats else map(whole_if_possible, spellings)))
     levels = tuple(sorted(set(keys.values()))) if field.levels is None else field.levels
-    if len(levels) > MAX_LEVELS:
+    if len(levels) > field.most_levels:
         raise too_many_levels(field, plan)
     place = {level: code for code, level in enumerate(levels)}
     recoded = np.zeros(len(spellings), np.int32)
@@ -157,6 +157,10 @@ def _levels(
 
 
 def too_many_levels(field: Field, plan: Plan) -> DataError:
+    if field.most_levels < MAX_LEVELS:
+        error = OtherRuleError(f"Column {field.name!r} may hold labels or numbers. Name it in --categories if labels.")
+        error.column = field.name
+        return error
     remedy = "Leave it out by naming the other --features, or group its values."
     if field is plan.target:
         remedy = "Choose another --target or, for a quantity, --loss squared."

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gradfit.data.block import MAX_LEVELS, SIGN, Coded
+from gradfit.data.block import SIGN, Coded
 from gradfit.data.schema import Column
 from gradfit.data.tables.cells import parse, stray_word
 from gradfit.data.tables.convert import SPELLING, Converted, too_many_levels
@@ -44,7 +44,7 @@ class Findings:
     def then(self, later: Findings, plan: Plan) -> Findings:
         levels = [one | other for one, other in zip(self.levels, later.levels, strict=True)]
         for category, found in zip((f for f in plan.fields if f.kind == "category"), levels, strict=True):
-            if len(found) > MAX_LEVELS:
+            if len(found) > category.most_levels:
                 raise too_many_levels(category, plan)
         totals = self.totals | later.totals
         for label in self.totals.keys() & later.totals.keys():

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from gradfit.data.block import MAX_LEVELS
 from gradfit.data.schema import Column, Kind, Schema
 from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import level_of, relocate
@@ -32,6 +33,7 @@ class Field(NamedTuple):
     # Whether a category's numbers came as floats, which 1.0 in a file does not say.
     floats: bool = False
     labels: tuple[Any, ...] = ()  # a model's levels as the user wrote them
+    most_levels: int = MAX_LEVELS  # if fewer, then more would show that the column may be no category
 
 
 @dataclass(slots=True)

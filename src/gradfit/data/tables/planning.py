@@ -13,7 +13,15 @@ from gradfit.data.tables.names import Finder, fold
 from gradfit.data.tables.notations import check_not_months, check_notation
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Field, Form, Plan, Rule
-from gradfit.data.tables.rules import DoubtError, form_of, is_free_text, marks_shown, rule_for, shows_too_little
+from gradfit.data.tables.rules import (
+    DoubtError,
+    form_of,
+    is_free_text,
+    marks_shown,
+    most_levels,
+    rule_for,
+    shows_too_little,
+)
 from gradfit.data.tables.survey import MOST_COUNTERS, Evidence
 from gradfit.data.tables.table import Table
 from gradfit.errors import DataError, OptionError, listing
@@ -241,7 +249,10 @@ class Planner:
             if kind is None:
                 is_category = rule.form == "text" or position in self.declared
                 kind = "category" if is_category else "date" if rule.form == "date" else "number"
-            return Field(table.names[position], position, kind, rule, None, bool(evidence[position].counts["float"]))
+            is_open = rule.form == "text" and position not in self.declared and position not in self.survey.settled
+            most = most_levels(evidence[position]) if is_open else MAX_LEVELS
+            floats = bool(evidence[position].counts["float"])
+            return Field(table.names[position], position, kind, rule, floats=floats, most_levels=most)
 
         features, markers = list(map(field, self._features)), markers_for(request.reading.missing, request.strict)
         may_stay_sparse = self._sparse and request.may_be_sparse and not markers.numbers

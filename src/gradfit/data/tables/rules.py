@@ -68,6 +68,13 @@ def shows_too_little(evidence: Evidence) -> bool:
     return not present or (0 < distinct <= _TIME_SLOTS and present < max(10, 4 * distinct))
 
 
+def most_levels(evidence: Evidence) -> int:
+    """Times and amounts serve as levels only while they are few, which the first rows of a sorted table are."""
+    distinct = len(evidence.words)
+    most = _TIME_SLOTS if any(map(evidence.counts.get, CLOCKS)) else FEW_VALUES if evidence.units else 0
+    return most if 0 < distinct <= most else MAX_LEVELS
+
+
 def is_free_text(evidence: Evidence) -> bool:
     """Whether the words repeat too seldom to be categories, as names and remarks do."""
     counts, distinct = evidence.counts, len(evidence.words)

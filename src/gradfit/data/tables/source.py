@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any
 
 from gradfit.data.arrays import ArraySource
-from gradfit.data.block import SIGN, WEIGHTLESS, Block, join
+from gradfit.data.block import MAX_LEVELS, SIGN, WEIGHTLESS, Block, join
 from gradfit.data.progress import announce
 from gradfit.data.schema import CLOCKS, PACKED_DATES, Description
 from gradfit.data.source import KEPT_BYTES, Levels, Source, merge_all
@@ -90,7 +90,9 @@ class TableSource(Source):
         if not self._planner.survey.look_at(positions, to_the_end=True):
             raise error
         plan = self._plan()
-        if plan.fields == self.plan.fields or [f.kind for f in plan.fields] != [f.kind for f in self.plan.fields]:
+        pairs = zip(self.plan.fields, plan.fields, strict=True)
+        changes_kind = any(old.kind != new.kind and old.most_levels == MAX_LEVELS for old, new in pairs)
+        if plan.fields == self.plan.fields or changes_kind:
             raise error
         self._adopt(plan)
 
