@@ -112,3 +112,28 @@ def test_a_remark_of_as_many_words_as_a_row_has_cells_is_no_row(write, row, rema
     fit, peer = gradfit.fit(write(f"{clean}{remark}\n")), gradfit.fit(write(clean.replace(" ", ",")))
     assert (fit.n_rows, fit.terms) == (n_rows, peer.terms)
     np.testing.assert_allclose(fit.theta, peer.theta, atol=1e-12)
+
+
+@pytest.mark.parametrize("gap", [" ", "   "])
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize("row", ["{a};{b}", "{at};{b}", "{a};{at}", "{word};{a};{b}", "2024-01-{day:02};{a};{b}"])
+def test_decimal_commas_between_spaces_divide_nothing(write, row, named, gap):
+    numbers = np.random.default_rng(0).normal(0, 50, (20, 2))
+    rows = [
+        row.format(a=f"{a:.4f}", b=f"{b:.4f}", at=at * at, day=at + 1, word="uv"[at % 2])
+        for at, (a, b) in enumerate(numbers)
+    ]
+    text = "\n".join([";".join("pqr"[: row.count(";") + 1])] * named + rows)
+    fit, clean = gradfit.fit(write(text.replace(".", ",").replace(";", gap))), gradfit.fit(write(text))
+    assert fit.terms == clean.terms
+    np.testing.assert_allclose(fit.theta, clean.theta, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "cell", ["shop {two}", "Mar {day} 2024", "{day} Mar 2024", "2024-03-{day:02} 12:00", "{day} 500"]
+)
+@pytest.mark.parametrize("row", ["{cell},{y}", "{x},{cell},{y}"])
+def test_spaces_in_a_cell_divide_nothing(write, row, cell):
+    rows = (row.format(cell=cell.format(two=at % 2, day=at + 1), x=at * at, y=at % 5) for at in range(20))
+    path = write("\n".join(rows))
+    np.testing.assert_array_equal(gradfit.fit(path).theta, gradfit.fit(path, separator=",").theta)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from gradfit.data.tables.delimited import records
@@ -13,6 +13,11 @@ from gradfit.data.tables.record import SAMPLE_RECORDS, Record, commonest, is_val
 # What a Chinese keyboard types between the fields.
 _WIDE_SEPARATORS = {"，": ",", "；": ";", "、": ",", "\u3000": " "}
 _RECORDS_AT_A_TIME, _ENOUGH_CELLS = 200, 4000
+_is_comma_number = re.compile(r"[^\w,]{0,2}\d+,\d+(?i:e[-+]?\d+|[^\d,]{0,3})").fullmatch
+# A grouped number, a mixed fraction, a telephone number, or a date that starts with its month.
+_is_one_value = re.compile(
+    r"\W{0,2}[1-9]\d{0,2}( \d{3})+\D{0,3}|\d+ \d+/\d+|\+[\d ]+|[^\W\d]{3,9} \d\d? \d{4}"
+).fullmatch
 
 
 class Respelling(NamedTuple):
@@ -90,7 +95,8 @@ def find_separator(opening: Opening, expected: Sequence[str]) -> str:
             continue
         if separator == " " and not _spaces_divide(opening, best or "\t"):
             continue
-        if not best or _lead((opening, separator), (opening, best)) > 0:
+        wins_tie = separator == " " and best == ","  # those have just been found to be decimal marks
+        if not best or _lead((opening, separator), (opening, best)) + wins_tie > 0:
             best = separator
     are_names = len(expected) > 1 and set(map(fold, expected)).issubset(fold(top).split())  # above words alone
     return best or (" " if are_names else ",")
@@ -113,8 +119,26 @@ def _spaces_divide(opening: Opening, rival: str) -> bool:
         if tabbed and not any(_pattern(tabbed[0])) and opening.rows("\t")[-len(tabbed) :] == tabbed:
             return False  # tabs divide the names and all below them, so spaces could only add a title
         return len(opening.rows(" ")[0].cells) > 1 or not any(map(is_value, full[0]))
+    if rival == "," and _commas_are_decimal(opening.even_rows(" ")):
+        return True
     # Names that only spaces divide, above numbers with decimal commas.
     return rival not in "".join(full[0]) and all(is_value(cell) and cell[-1] != rival for cell in full[-1])
+
+
+def _commas_are_decimal(rows: list[Record]) -> bool:
+    """In rows split at spaces. Those may also stand in a label, a date or a grouped number, as in 'shop 1,5'."""
+    last = [row.cells for row in rows[-20:]]
+    if not all(_is_comma_number(cell) for cells in last for cell in cells if "," in cell):
+        return False
+    has_names = not any("," in cell or is_value(cell) for cell in rows[0].cells)
+    if has_names and rows[1:] and rows[1].line == rows[0].last_line + 1:
+        return True
+    return any(_is_two_numbers(part) for cells in last for part in " ".join(cells).split(","))
+
+
+def _is_two_numbers(part: str) -> bool:
+    words = part.split()
+    return any(is_value(one) and is_value(other) for one, other in pairwise(words)) and not _is_one_value(part)
 
 
 def respelled(opening: Opening, found: str) -> tuple[Opening, str, Respelling | None]:
