@@ -137,3 +137,11 @@ def test_spaces_in_a_cell_divide_nothing(write, row, cell):
     rows = (row.format(cell=cell.format(two=at % 2, day=at + 1), x=at * at, y=at % 5) for at in range(20))
     path = write("\n".join(rows))
     np.testing.assert_array_equal(gradfit.fit(path).theta, gradfit.fit(path, separator=",").theta)
+
+
+@pytest.mark.parametrize("separator", [",\t", ";\t\t", " |\t"])
+def test_tabs_after_a_separator_only_line_the_cells_up(write, separator):
+    text = "t,x,shop,y\n" + "".join(f"{at}:02:03,{at % 7}.25,{'uv'[at % 2]},{at % 5}\n" for at in range(20))
+    fit, clean = gradfit.fit(write(text.replace(",", separator))), gradfit.fit(write(text))
+    assert fit.terms == clean.terms == ["intercept", "t", "x", "shop=v"]
+    np.testing.assert_allclose(fit.theta, clean.theta, rtol=1e-12)

@@ -13,6 +13,8 @@ from gradfit.data.tables.record import SAMPLE_RECORDS, Record, commonest, is_val
 # What a Chinese keyboard types between the fields.
 _WIDE_SEPARATORS = {"，": ",", "；": ";", "、": ",", "\u3000": " "}
 _RECORDS_AT_A_TIME, _ENOUGH_CELLS = 200, 4000
+_SEARCHED_LENGTH = 1 << 16
+_bare_tab = re.compile(r"[^,;|\t ] *+\t").search  # others only line up the cells after another separator
 _is_comma_number = re.compile(r"[^\w,]{0,2}\d+,\d+(?i:e[-+]?\d+|[^\d,]{0,3})").fullmatch
 # A grouped number, a mixed fraction, a telephone number, or a date that starts with its month.
 _is_one_value = re.compile(
@@ -92,6 +94,8 @@ def find_separator(opening: Opening, expected: Sequence[str]) -> str:
     best = ""
     for separator in SEPARATORS.values():
         if (separator not in text and (separator != " " or "\t" not in text)) or not opening.even_rows(separator):
+            continue
+        if separator == "\t" and not _bare_tab(text, 0, _SEARCHED_LENGTH):
             continue
         if separator == " " and not _spaces_divide(opening, best or "\t"):
             continue
