@@ -69,6 +69,9 @@ def races():
         yield f"fit of a csv file with {name}, 1M x 7", partial(from_file, "csv", 10**6, 7, *STYLES[name])
     for n_rows in (10**4, 10**6):
         yield f"fit of a csv file with codes, times and prices, {shape(n_rows, 4)}", partial(from_export, n_rows)
+    for n_rows in (200, 10**6):
+        yield f"fit of a csv file in GBK with a category, {shape(n_rows, 4)}", partial(from_gbk, 1, n_rows)
+    yield "fit of 500 csv files in GBK with a category, each 200 x 4", partial(from_gbk, 500, 200)
     for n_columns in (3, 130):
         yield f"save and load, {n_columns} columns", partial(save_and_load, n_columns)
 
@@ -190,6 +193,25 @@ def from_export(n_rows):
     pl.DataFrame(cells | {"x": X[:, 2], "y": y}).write_csv(path())
     error, target = simulated.distance_from(simulated.least_squares(X, y), X), 2 if n_rows >= 10**6 else 1
     return Race(lambda: gradfit.fit(path()), {"pandas, LinearRegression": with_pandas}, target, error, 1e-10)
+
+
+def from_gbk(n_files, n_rows):
+    """As a spreadsheet on Chinese Windows saves them."""
+    X, y = (part.round(3) for part in simulated.regression(n_files * n_rows, 4))
+    X[:, 3] = X[:, 3] > 0
+    frame = pl.DataFrame(X[:, :3], ["面积", "房龄", "楼层"], orient="row")
+    frame = frame.with_columns(城区=np.where(X[:, 3], "海淀", "朝阳"), 价格=y)
+    folder = tempfile.TemporaryDirectory()
+    for number, rows in enumerate(frame.iter_slices(n_rows)):
+        Path(folder.name, f"{number}.csv").write_bytes(rows.write_csv(line_terminator="\r\n").encode("gbk"))
+
+    def with_pandas():
+        table = pd.concat(pd.read_csv(path, encoding="gbk") for path in Path(folder.name).iterdir())
+        table = pd.get_dummies(table, drop_first=True)
+        return LinearRegression().fit(table.drop(columns="价格"), table["价格"])
+
+    error, target = simulated.distance_from(simulated.least_squares(X, y), X), 2 if len(X) >= 10**6 else 1
+    return Race(lambda: gradfit.fit(folder.name), {"pandas, LinearRegression": with_pandas}, target, error, 1e-10)
 
 
 def save_and_load(n_columns):
