@@ -48,3 +48,9 @@ def test_a_lone_column_of_decimal_commas_is_not_cut_in_two_unasked(write):
         fit.predict(path)
     np.testing.assert_allclose(fit.predict(path, separator=";"), [5.5, 7])
     np.testing.assert_allclose(fit.predict(path, separator=","), [4, 6])
+
+
+def test_a_model_that_kept_na_as_a_level_reads_it_so(write):
+    rows = "".join(f"{at % 7}.25,{('EU', 'NA')[at % 2]},{at % 7 + 10 * (at % 2)}.25\n" for at in range(12))
+    fit = gradfit.fit(write("x,region,y\n" + rows), missing="")
+    np.testing.assert_allclose(fit.predict(write("x,region\n1.25,NA\n2.25,EU\n")), [11.25, 2.25])

@@ -313,3 +313,14 @@ def test_a_short_first_file_does_not_settle_what_its_words_are(write, cell, n_fi
 def test_the_first_of_many_sorted_times_or_amounts_are_not_taken_for_levels(write, pieces, cell):
     rows = [f"{cell.format(1 + at // 1200, at // 20 % 60)},{at % 7},{at % 5}\n" for at in range(3000)]
     assert gradfit.fit(write("c,x,y\n" + "".join(rows))).terms == ["intercept", "c", "x"]
+
+
+@pytest.mark.parametrize("gap", ["NA", "null", "?", "#N/A"])
+def test_a_marker_in_any_column_or_all_drops_its_row(write, pieces, frame, gap):
+    rows = frame.select("x", "group", "y").with_columns(
+        pl.when(pl.int_range(N) % step != 3).then(name) for name, step in (("x", 7), ("group", 11), ("y", 13))
+    )
+    fit, kept = gradfit.fit(write(rows.write_csv(null_value=gap))), rows.drop_nulls()
+    peer = least_squares([kept["x"], kept["group"] == "b", kept["group"] == "c"], kept["y"])
+    np.testing.assert_allclose(fit.theta, peer.params, atol=1e-10)
+    assert (fit.rows_dropped, fit.missing_by_column) == (N - len(kept), rows.null_count().row(0, named=True))

@@ -144,7 +144,9 @@ def _typed(
     # Once it may skip columns, Polars no longer notices a row with too many fields.
     may_skip = len(needed) < width and not quoted and not n_points
     skips = may_skip and count_byte(data, separator) == (width - 1) * count_byte(data, "\n")
-    frame = _read(data, separator, types, decimal_comma=commas, columns=needed if skips else None)
+    frame = _read(
+        data, separator, types, decimal_comma=commas, null_values=table.gap, columns=needed if skips else None
+    )
     if frame is None or not n_points:
         return frame
     # It would read the 1.234 of a German file as a fraction, so every point must have gone into a column of text.

@@ -23,6 +23,7 @@ class GridTable(Table):
     """A table whose header had to be found."""
 
     origin = "text"
+    gap: str | None = None  # a marker of a missing cell, which the parser may take for an empty one
 
     def __init__(self, label: str, layout: Layout, sample: Sequence[Record], reading: ReadOptions) -> None:
         self.label, self.layout = label, layout

@@ -3,17 +3,12 @@
 from collections.abc import Sequence
 
 from gradfit.data.schema import Column, Schema
-from gradfit.data.tables.markers import Markers
 from gradfit.data.tables.names import Finder, fold
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.plan import Field, Form, Plan, Rule, saved_rule
 from gradfit.data.tables.planning import Survey, markers_for
 from gradfit.data.tables.table import Table
 from gradfit.errors import DataError, listing
-
-
-def model_markers(schema: Schema, reading: ReadOptions, strict: bool) -> Markers:
-    return markers_for(schema.reading.get("missing") if reading.missing is None else reading.missing, strict)
 
 
 def introduce(schema: Schema, tables: Sequence[Table], reading: ReadOptions) -> None:
@@ -34,7 +29,7 @@ def model_plan(survey: Survey, schema: Schema, reading: ReadOptions, with_target
     table = survey.table
     columns = [*schema.features, *[schema.target] * with_target]
     positions = _positions(table, schema, columns)
-    by_position, markers = dict(zip(positions, columns, strict=True)), model_markers(schema, reading, strict)
+    by_position, markers = dict(zip(positions, columns, strict=True)), markers_for(reading.missing, strict)
     sparse = {p for p, column in by_position.items() if column.kind == "sparse"} if table.sparse else set()
     sparse = sparse if sparse.issubset(table.sparse) and not markers.numbers else set()
     if sparse:

@@ -15,9 +15,9 @@ from gradfit.data.tables.convert import convert
 from gradfit.data.tables.files import names_files, open_files
 from gradfit.data.tables.frames import FrameTable, frame_table
 from gradfit.data.tables.loading import planned_pieces
-from gradfit.data.tables.matching import agreed_units, introduce, model_markers, model_plan, reads_alike
+from gradfit.data.tables.matching import agreed_units, introduce, model_plan, reads_alike
 from gradfit.data.tables.options import ReadOptions
-from gradfit.data.tables.planning import Beside, Request, Survey
+from gradfit.data.tables.planning import Beside, Request, Survey, markers_for
 from gradfit.data.tables.source import TableSource, survey_tables
 from gradfit.data.tables.table import Chunk, Table
 from gradfit.errors import OptionError
@@ -78,12 +78,13 @@ def read_rows(
 ) -> Iterator[Rows]:
     """New rows for a model, block by block. A frame's numbers are not searched for NaN."""
     reading = reading or _DEFAULT_READING
-    if reading.totals is None and "totals" in schema.reading:
-        reading = replace(reading, totals=schema.reading["totals"])
+    for name in ("totals", "missing"):
+        if getattr(reading, name) is None and schema.reading.get(name) is not None:
+            reading = replace(reading, **{name: schema.reading[name]})
     names = (column.name for column in schema.features) if schema.named else ()
     tables = open_tables(data, reading, names)
     introduce(schema, tables, reading)
-    markers = model_markers(schema, reading, strict)
+    markers = markers_for(reading.missing, strict)
     survey = Survey(tables[0], partial(survey_tables, tables, markers), reading)
     plan = model_plan(survey, schema, reading, with_target, strict)
     agreed_units(tables, plan, schema)

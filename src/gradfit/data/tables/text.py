@@ -75,6 +75,7 @@ class TextTable(GridTable):
         super().__init__(label, find_layout(sample, label, reading, expected), sample, reading)
         if reading.missing is None:  # the parser has markers of its own
             self.marks = _marks_of_fractions(sample, self.layout)
+            self.gap = _usual_gap(text, self.separator, self.names)
         if not self._encoding.startswith("utf-8"):
             self.notes = [f"Read {label} as {self._encoding.upper()}; --encoding changes that.", *self.notes]
 
@@ -195,6 +196,14 @@ def _marks_of_fractions(sample: Sequence[Record], layout: Layout) -> dict[int, H
     some = [rows[0], rows[len(rows) // 2], rows[-1]] if rows else []
     marks = (decimal_mark([cells[field] for cells in some]) for field in layout.fields)
     return {position: mark for position, mark in enumerate(marks) if mark}
+
+
+def _usual_gap(text: str, separator: str, names: Sequence[str]) -> str | None:
+    """Between spaces, an empty cell would mean a short row."""
+    for gap in ("NA", "N/A", "NULL", "null", "?", "#N/A") if separator != " " else ():
+        if gap[0] in text and gap not in names and re.search(re.escape(separator + gap) + r"\W", text):
+            return gap
+    return None
 
 
 def _with_line_feeds(data: bytes) -> bytes:
