@@ -11,7 +11,7 @@ from gradfit.data.tables.table import Table
 from gradfit.errors import DataError, listing
 
 
-def introduce(schema: Schema, tables: Sequence[Table], reading: ReadOptions) -> None:
+def prime_tables(schema: Schema, tables: Sequence[Table], reading: ReadOptions) -> None:
     """A few new rows show too little of their form, so what the fitted ones showed counts too."""
     for table in (table for table in tables if table.origin == "text" and table.names):
         first = fold(table.names[0]) if table.named and schema.named else None

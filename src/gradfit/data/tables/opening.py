@@ -15,7 +15,7 @@ from gradfit.data.tables.convert import convert
 from gradfit.data.tables.files import names_files, open_files
 from gradfit.data.tables.frames import FrameTable, frame_table
 from gradfit.data.tables.loading import planned_pieces
-from gradfit.data.tables.matching import agreed_units, introduce, model_plan, reads_alike
+from gradfit.data.tables.matching import agreed_units, model_plan, prime_tables, reads_alike
 from gradfit.data.tables.options import ReadOptions
 from gradfit.data.tables.planning import Beside, Request, Survey, markers_for
 from gradfit.data.tables.source import TableSource, survey_tables
@@ -83,7 +83,7 @@ def read_rows(
             reading = replace(reading, **{name: schema.reading[name]})
     names = (column.name for column in schema.features) if schema.named else ()
     tables = open_tables(data, reading, names)
-    introduce(schema, tables, reading)
+    prime_tables(schema, tables, reading)
     markers = markers_for(reading.missing, strict)
     survey = Survey(tables[0], partial(survey_tables, tables, markers), reading)
     plan = model_plan(survey, schema, reading, with_target, strict)
