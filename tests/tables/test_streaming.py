@@ -9,7 +9,7 @@ import statsmodels.api as sm
 
 import gradfit
 from gradfit.data.progress import watcher
-from gradfit.data.tables import batches, source, text
+from gradfit.data.tables import batches, loading, source, text
 from gradfit.errors import DataError
 
 N = 1500
@@ -23,6 +23,7 @@ def pieces(request, monkeypatch):
     monkeypatch.setattr(batches, "PIECE_CELLS", request.param // 4)
     monkeypatch.setattr(batches, "HEAD_ROWS", 20)
     monkeypatch.setattr(source, "KEPT_BYTES", 4000)
+    monkeypatch.setattr(loading, "_JOINED_CELLS", 0)
 
 
 @pytest.fixture(scope="module")
@@ -281,7 +282,7 @@ def test_a_short_file_is_parsed_once(write, frame, monkeypatch):
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 def test_many_short_files_are_one_table(frame, tmp_path, monkeypatch, kind, joined_cells):
     """The first files have no complete row, and one level stands only in the last."""
-    monkeypatch.setattr("gradfit.data.tables.loading._JOINED_CELLS", joined_cells)
+    monkeypatch.setattr(loading, "_JOINED_CELLS", joined_cells)
     for number, rows in enumerate(frame.iter_slices(50)):
         getattr(rows, f"write_{kind}")(tmp_path / f"{number:02}")
     fit, kept = gradfit.fit(tmp_path, features=["x", "empty", "group"]), frame.drop_nulls()

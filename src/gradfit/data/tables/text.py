@@ -89,7 +89,7 @@ class TextTable(GridTable):
             wanted: dict[int, Hint] = dict.fromkeys(range(len(self.names)), "text")
             chunk = parse(self, self.separator, data, first_line, wanted | dict(self.marks) if self.marks else None)
             is_whole = self._size * (1 - progress) < HEAD_BYTES and next(runs, None) is None
-        self._whole = chunk if is_whole and data else None
+        self._whole = chunk if is_whole and 0 < len(data) <= PIECE_BYTES else None
         return chunk, is_whole
 
     def _head_serves(self, wanted: Mapping[int, Hint]) -> bool:
